@@ -1,0 +1,1 @@
+"""Find the facts and names that a table lacks, from text."""

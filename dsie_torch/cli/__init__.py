@@ -1,0 +1,1 @@
+"""Hydra and nothing else: the library never sees a config object."""

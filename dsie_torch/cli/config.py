@@ -1,0 +1,34 @@
+"""From Hydra's config to the library's plain settings."""
+
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from dsie_torch.errors import InputError
+
+Settings = TypeVar("Settings")
+
+
+def settings(schema: type[Settings], node: DictConfig | dict[str, Any], prefix: str) -> Settings:
+    """Build the dataclass `schema` from `node`, checking the type of each value."""
+    typed = OmegaConf.structured(schema)
+    OmegaConf.set_readonly(typed, False)
+    try:
+        values = OmegaConf.to_container(OmegaConf.create(node), throw_on_missing=True)
+        return cast(Settings, OmegaConf.to_object(OmegaConf.merge(typed, cast(dict, values))))
+    except OmegaConfBaseException as error:
+        key = f"{prefix}.{error.key}".lstrip(".")
+        raise InputError(f"{key}: {str(error).splitlines()[0]}") from error
+
+
+def in_sweep() -> bool:
+    return HydraConfig.get().mode == RunMode.MULTIRUN
+
+
+def run_folder(config: DictConfig) -> Path:
+    """`out`, or in a multirun this job's own folder under it."""
+    return Path(HydraConfig.get().runtime.output_dir if in_sweep() else str(config.out))

@@ -1,0 +1,74 @@
+"""The `dsie` script. A command is `conf/NAME.yaml` plus `run(config)` in `cli/NAME.py`."""
+
+import importlib
+import os
+import sys
+from pathlib import Path
+
+from dsie_torch.errors import InputError
+
+COMMANDS = {
+    "train": "train a relation extractor by distant supervision",
+    "predict": "score every instance of a file with a saved model",
+    "evaluate": "measure a saved model on a test file",
+}
+
+
+def _usage() -> str:
+    rows = "\n".join(f"  {name:10}{summary}" for name, summary in COMMANDS.items())
+    return f"usage: dsie COMMAND key=value ...\n\n{rows}\n\n`dsie COMMAND --help` lists the keys."
+
+
+def config_folder() -> Path:
+    """A wheel holds `conf` inside the package; a checkout holds it beside the package."""
+    package = Path(__file__).resolve().parents[1]
+    return package / "conf" if (package / "conf").is_dir() else package.parent / "conf"
+
+
+def _run(command: str, arguments: list[str]) -> None:
+    import hydra
+    from hydra.errors import HydraException
+    from omegaconf import DictConfig
+    from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+
+    from dsie_torch.cli.arguments import quote_paths
+
+    @hydra.main(config_path=str(config_folder()), config_name=command, version_base="1.3")
+    def job(config: DictConfig) -> object:
+        return importlib.import_module(f"dsie_torch.cli.{command}").run(config)
+
+    # Hydra reads `sys.argv` itself, and argparse wants all flags on one side of the overrides.
+    multirun = any(flag in arguments for flag in ("-m", "--multirun"))
+    rest = [quote_paths(item, multirun) for item in arguments if item not in ("-m", "--multirun")]
+    sys.argv = [f"dsie {command}", *["--multirun"] * multirun, *rest]
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # makes Hydra raise, so that errors are worded here
+    try:
+        job()
+    except MissingMandatoryValue as error:
+        raise InputError(f"{error.full_key}= is required; see dsie {command} --help") from error
+    except (HydraException, OmegaConfBaseException) as error:
+        raise InputError(_hydra_problem(error, command)) from error
+
+
+def _hydra_problem(error: Exception, command: str) -> str:
+    text = str(error).split("Config search path")[0].strip()
+    if text.startswith("Could not override"):
+        return f"unknown key {text.split()[3].rstrip('.')}; see dsie {command} --help"
+    cause = f": {str(error.__cause__).splitlines()[0]}" if str(error.__cause__ or "") else ""
+    return " ".join(text.split()) + cause
+
+
+def main(arguments: list[str] | None = None) -> None:
+    command, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if command in ("-h", "--help"):
+        print(_usage())
+        return
+    if command not in COMMANDS:
+        sys.exit(f"error: unknown command {command!r}; the commands are {', '.join(COMMANDS)}")
+    try:
+        _run(command, rest)
+    except (InputError, OSError) as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        sys.exit(130)

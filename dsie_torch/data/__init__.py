@@ -1,0 +1,1 @@
+"""Features and bags, as flat arrays plus offsets."""

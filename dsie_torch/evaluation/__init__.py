@@ -1,0 +1,1 @@
+"""Protocols, curves and plots. Nothing here imports torch."""

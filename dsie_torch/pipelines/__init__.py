@@ -1,0 +1,1 @@
+"""The Python API: one function or class for each job."""

@@ -1,0 +1,1 @@
+"""Tokens, sentences and names. Nothing here imports torch."""

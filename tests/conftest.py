@@ -1,0 +1,32 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = Path(os.environ.get("DSIE_DATA", ""))
+    if not (folder / "nyt").is_dir():
+        pytest.skip("needs the real data: set DSIE_DATA")
+    return folder.resolve()
+
+
+@pytest.fixture
+def dsie(tmp_path):
+    """Run the command line in `tmp_path`, as a user would."""
+
+    def run(*arguments, env=None):
+        command = [sys.executable, "-m", "dsie_torch", *map(str, arguments)]
+        environment = os.environ | (env or {})
+        return subprocess.run(
+            command, cwd=tmp_path, env=environment, capture_output=True, text=True
+        )
+
+    return run
