@@ -1,0 +1,246 @@
+"""Rows of named columns, streamed from CSV, TSV, XLSX, Parquet, JSONL or a DataFrame."""
+
+import csv
+import datetime
+import io
+import re
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any
+
+import orjson
+import pandas as pd
+
+from dsie_torch.errors import InputError, require
+from dsie_torch.io.decoding import format_of, open_text
+from dsie_torch.io.files import StrPath, existing_file, open_bytes
+
+JSON_FORMATS = (".jsonl", ".ndjson", ".json")
+TABLE_FORMATS = (".csv", ".tsv", ".xlsx", ".parquet", *JSON_FORMATS)
+_SYNONYMS = {
+    "head": ("subject",),
+    "relation": ("predicate",),
+    "tail": ("object",),
+    "entity": ("name",),
+    "class": ("type",),
+    "type": ("class",),
+}
+_TITLE_ROWS = 30
+_DELIMITERS = ",;\t|"
+_LONGEST_CELL = 2**31 - 1
+
+# What a spreadsheet would run as a formula or rewrite as a number, a date or a truth value.
+# Plain integers come back unchanged, so they are left alone.
+_MISREAD = (
+    r"'*(?:\s*[=+\-@]|[\t\r]|(?i:true|false)$"
+    r"|(?![1-9]\d{0,10}$|0$)[$.]?\d[\d.,:/\- ]*(?:[eE][+\-]?\d+|%)?$)"
+)
+_NEEDS_ESCAPE = re.compile(_MISREAD)
+
+# A line or row number, and the values of the wanted columns (None where a column is absent).
+Record = tuple[int, list[Any]]
+
+
+class MissingColumns(InputError):
+    """The file is a table, but not the kind that was asked for."""
+
+
+def escape(text: str) -> str:
+    """
+    >>> [escape(text) for text in ("=1+1", "007", "Acme", "'71")]
+    ["'=1+1", "'007", 'Acme', "'71"]
+    """
+    return "'" + text if _NEEDS_ESCAPE.match(text) else text
+
+
+def _unescape(cell: Any) -> Any:
+    escaped = isinstance(cell, str) and cell[:1] == "'" and _NEEDS_ESCAPE.match(cell)
+    return cell[1:] if escaped else cell
+
+
+def as_text(value: Any) -> str:
+    """A cell as a person would read it; a missing one is empty."""
+    if isinstance(value, str):
+        return value
+    if value is None or pd.isna(value) is True:
+        return ""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
+        return value.date().isoformat()
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
+class _Columns:
+    """Finds the wanted columns in a header."""
+
+    def __init__(self, source: str, required: Sequence[str], optional: Sequence[str]) -> None:
+        self.source, self.required, self.wanted = source, required, [*required, *optional]
+
+    def locate(self, header: Iterable[Any]) -> list[int | None] | None:
+        names = [as_text(cell).strip(" \t\xa0\ufeff").casefold() for cell in header]
+        found = []
+        for column in self.wanted:
+            others = [name for name in _SYNONYMS.get(column, ()) if name not in self.wanted]
+            found.append(next((name for name in (column, *others) if name in names), ""))
+        if not all(found[: len(self.required)]):
+            return None
+        for name in filter(None, found):
+            require(names.count(name) == 1, f"{self.source} has two columns named {name!r}")
+        return [names.index(name) if name else None for name in found]
+
+    def missing(self, header: Iterable[Any]) -> MissingColumns:
+        seen = ", ".join(map(as_text, header)).strip()[:200]
+        has = f"it starts with: {seen}" if seen else "it is empty"
+        return MissingColumns(
+            f"{self.source} needs a header with the columns {', '.join(self.required)}; {has}"
+        )
+
+    def demand(self, header: Sequence[Any]) -> list[int | None]:
+        places = self.locate(header)
+        if places is None:
+            raise self.missing(header)
+        return places
+
+    def header_row(self, rows: Iterable[Sequence[Any]]) -> int | None:
+        return next((number for number, row in enumerate(rows) if self.locate(row)), None)
+
+
+def _pick(row: Sequence[Any], places: list[int | None]) -> list[Any]:
+    return [None if at is None else _unescape(row[at]) if at < len(row) else "" for at in places]
+
+
+def _delimited(path: StrPath, columns: _Columns) -> Iterator[Record]:
+    csv.field_size_limit(_LONGEST_CELL)
+    with open_text(path, newline="") as stream:
+        top = list(islice(stream, _TITLE_ROWS))
+        for delimiter in _DELIMITERS:
+            cells = (next(csv.reader([line], delimiter=delimiter)) for line in top)
+            titles = columns.header_row([cell.strip(' "') for cell in row] for row in cells)
+            if titles is not None:
+                break
+        else:
+            raise columns.missing([line for line in top if line.strip()][:1])
+        lines = chain(top[titles:], stream)
+        rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+        line = titles + 1
+        try:
+            header = next(rows)
+            places = columns.demand(header)
+            width = max(at for at, name in enumerate(header) if name.strip()) + 1
+            line += 1
+            for row in rows:
+                if len(row) > width and "".join(row[width:]).strip():
+                    problem = f"{len(row)} cells under a header of {width}"
+                    raise InputError.at(path, line, f"{problem}: quote any that hold {delimiter!r}")
+                yield line, _pick(row, places)
+                line = titles + rows.line_num + 1
+        except csv.Error as error:
+            problem = f'a quotation mark is not closed, or not doubled ("") in a cell ({error})'
+            raise InputError.at(path, line, problem) from error
+
+
+def _whole(path: StrPath) -> io.BytesIO:
+    with open_bytes(path) as stream:
+        return io.BytesIO(stream.read())
+
+
+def _workbook(path: StrPath, columns: _Columns) -> Iterator[Record]:
+    import openpyxl
+
+    try:
+        shown, typed = (
+            openpyxl.load_workbook(_whole(path), read_only=True, data_only=computed)
+            for computed in (True, False)
+        )
+    except (zipfile.BadZipFile, KeyError, OSError, SyntaxError) as error:
+        raise InputError(f"{path} is not an XLSX workbook: {error}") from error
+    for sheet in (*shown.worksheets, *typed.worksheets):
+        sheet.reset_dimensions()  # some programs record a wrong size, which would hide rows
+    tops = {sheet.title: list(islice(sheet.values, _TITLE_ROWS)) for sheet in shown.worksheets}
+    headers = {
+        name: at for name, top in tops.items() if (at := columns.header_row(top)) is not None
+    }
+    if not headers:
+        raise columns.missing(next((row for top in tops.values() for row in top if any(row)), ()))
+    require(len(headers) == 1, f"{path}: sheets {', '.join(headers)} each hold a table; keep one")
+    [(name, titles)] = headers.items()
+    places = columns.demand(tops[name][titles])
+    rows = enumerate(zip(shown[name].values, typed[name].values, strict=True), 1)
+    for line, (values, formulas) in islice(rows, titles + 1, None):
+        # A formula that was never computed is a name such as `=1+1`, written by a script.
+        cells = zip(values, formulas, strict=True)
+        yield (
+            line,
+            _pick([as_text(text if value is None else value) for value, text in cells], places),
+        )
+
+
+def _frames(frames: Iterable[pd.DataFrame], places: list[int | None]) -> Iterator[Record]:
+    def rows(frame: pd.DataFrame) -> Iterator[list[Any]]:
+        blank = [None] * len(frame)
+        cells = (
+            blank if at is None else frame.iloc[:, at].astype(object).fillna("").tolist()
+            for at in places
+        )
+        return map(list, zip(*cells, strict=True))
+
+    return enumerate(chain.from_iterable(map(rows, frames)), 1)
+
+
+def _parquet(path: StrPath, columns: _Columns) -> Iterator[Record]:
+    import pyarrow
+    import pyarrow.parquet
+
+    file = existing_file(path)
+    try:
+        table = pyarrow.parquet.ParquetFile(file if file.suffix == ".parquet" else _whole(path))
+        names = table.schema_arrow.names
+        names = [names[at] for at in columns.demand(names) if at is not None]
+        parts = table.iter_batches(batch_size=4096, columns=names)
+        frames = (part.to_pandas(integer_object_nulls=True, ignore_metadata=True) for part in parts)
+        yield from _frames(frames, columns.demand(names))
+    except pyarrow.ArrowException as error:
+        raise InputError(f"{path} is not a readable Parquet file: {error}") from error
+
+
+def _json_lines(path: StrPath, columns: _Columns) -> Iterator[Record]:
+    keys: tuple[str, ...] | None = None
+    places: list[int | None] | None = None
+    with open_text(path) as stream:
+        for line, text in enumerate(stream, 1):
+            if not text.strip():
+                continue
+            try:
+                record = orjson.loads(text)
+            except orjson.JSONDecodeError as error:
+                kind = MissingColumns if keys is None else InputError
+                raise kind.at(path, line, f"not one JSON object a line: {error.msg}") from error
+            if not isinstance(record, dict):
+                kind = MissingColumns if keys is None else InputError
+                raise kind.at(path, line, "each line must be one JSON object")
+            if tuple(record) != keys:
+                places = (columns.demand if keys is None else columns.locate)(list(record))
+                keys = tuple(record)
+            if places is None:
+                raise InputError.at(path, line, f"needs the keys {', '.join(columns.required)}")
+            values = list(record.values())
+            yield line, [None if at is None else values[at] for at in places]
+
+
+def source_name(source: StrPath | pd.DataFrame) -> str:
+    return "the DataFrame" if isinstance(source, pd.DataFrame) else str(source)
+
+
+def read_records(
+    source: StrPath | pd.DataFrame, required: Sequence[str], optional: Sequence[str] = ()
+) -> Iterator[Record]:
+    """Each row's line number and its values, in the order `required`, then `optional`."""
+    columns = _Columns(source_name(source), required, optional)
+    if isinstance(source, pd.DataFrame):
+        return _frames([source], columns.demand(list(source.columns)))
+    kind = format_of(source)
+    require(kind not in (".xls", ".ods"), f"{source}: save it as XLSX or CSV")
+    readers = {".xlsx": _workbook, ".parquet": _parquet} | dict.fromkeys(JSON_FORMATS, _json_lines)
+    return readers.get(kind, _delimited)(source, columns)

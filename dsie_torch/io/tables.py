@@ -1,0 +1,84 @@
+"""Tables of names: facts, aliases, types and seeds in, results out."""
+
+import csv
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import orjson
+import pandas as pd
+from xopen import xopen
+
+from dsie_torch.errors import InputError, require
+from dsie_torch.io.decoding import format_of
+from dsie_torch.io.files import StrPath, atomic
+from dsie_torch.io.records import as_text, escape, read_records, source_name
+
+
+@dataclass(frozen=True)
+class Table:
+    frame: pd.DataFrame  # text columns under the names asked for; optional ones only if present
+    skipped: dict[str, int]  # rows left out, by reason
+    lines: list[int]  # where in the file each row of `frame` starts
+
+
+def read_table(
+    source: StrPath | pd.DataFrame, columns: Sequence[str], optional: Sequence[str] = ()
+) -> Table:
+    """Read `columns` as stripped text. A row with one of them empty is skipped and counted."""
+    names, needed = [*columns, *optional], len(columns)
+    header = list(columns)
+    present = set(range(needed))
+    skipped: Counter[str] = Counter()
+    rows, lines = [], []
+    for line, values in read_records(source, columns, optional):
+        if any(isinstance(value, list | dict) for value in values):
+            raise InputError.at(source_name(source), line, "a cell holds a list, not one name")
+        row = [as_text(value).strip() for value in values]
+        if len(present) < len(names):
+            present.update(at for at, value in enumerate(values) if value is not None)
+        if not any(row):
+            skipped["blank row"] += 1
+        elif not all(row[:needed]):
+            skipped[f"no {names[row.index('')]}"] += 1
+        elif (
+            row[0].casefold() == header[0] and [cell.casefold() for cell in row[:needed]] == header
+        ):
+            skipped["repeated header"] += 1
+        else:
+            rows.append(row)
+            lines.append(line)
+    frame = pd.DataFrame(rows, columns=names, dtype=str).iloc[:, sorted(present)]
+    return Table(frame, dict(skipped), lines)
+
+
+def write_table(frame: pd.DataFrame, path: StrPath) -> None:
+    """Write CSV, TSV, Parquet or JSONL, by suffix.
+
+    In CSV and TSV, text that a spreadsheet would run or rewrite gets a leading apostrophe, which
+    `read_table` takes off again.
+    """
+    kind = format_of(path)
+    require(
+        kind in (".csv", ".tsv", ".parquet", ".jsonl"),
+        f"{path}: the name must end in .csv, .tsv, .parquet or .jsonl",
+    )
+    with atomic(path) as draft:
+        if kind == ".parquet":
+            frame.to_parquet(draft, index=False)
+            return
+        names = [str(name) for name in frame.columns]
+        cells = frame.astype(object).where(frame.notna(), None)
+        rows = zip(*(column.tolist() for _, column in cells.items()), strict=True)
+        if kind == ".jsonl":
+            options = orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
+            with xopen(draft, "wb", threads=0) as binary:
+                for row in rows:
+                    binary.write(orjson.dumps(dict(zip(names, row, strict=True)), option=options))
+            return
+        with xopen(draft, "wt", encoding="utf-8", newline="", threads=0) as stream:
+            writer = csv.writer(stream, delimiter="," if kind == ".csv" else "\t")
+            writer.writerow(map(escape, names))
+            writer.writerows(
+                [escape(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
+            )

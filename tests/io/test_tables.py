@@ -1,0 +1,118 @@
+import csv
+import gzip
+import io
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dsie_torch.errors import InputError
+from dsie_torch.io.tables import read_table, write_table
+
+FACTS = ("head", "relation", "tail")
+ROWS = [
+    ["NA", "knows", "null"],
+    ["007", "knows", "=1+1"],
+    ["José Müller", "works for", 'Brightlane, "the firm"; Inc.'],
+]
+
+
+def saved(rows=(FACTS, *ROWS), **dialect):
+    text = io.StringIO()
+    csv.writer(text, **{"lineterminator": "\n"} | dialect).writerows(rows)
+    return text.getvalue()
+
+
+VARIANTS = {
+    "plain.csv": saved().encode(),
+    "semicolons.csv": saved(delimiter=";").encode(),
+    "tabs.txt": saved(delimiter="\t").encode("utf-16"),
+    "mark.csv": saved(quoting=csv.QUOTE_ALL).encode("utf-8-sig"),
+    "windows.csv": saved(lineterminator="\r\n").encode("cp1252"),
+    "mac.csv": saved(lineterminator="\r").encode(),
+    "header.csv": saved([[" Subject", "PREDICATE", "Object "], *ROWS]).encode(),
+    "order.csv": saved([["x", *row[::-1]] for row in (FACTS, *ROWS)]).encode(),
+    "title.csv": ('My "facts, 2024\n\n' + saved() + ",,\n\n").encode(),
+    "packed.csv.gz": gzip.compress(saved().encode()),
+}
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_every_way_of_saving_gives_the_same_rows(tmp_path, name):
+    (tmp_path / name).write_bytes(VARIANTS[name])
+    frame = read_table(tmp_path / name, FACTS).frame
+    assert (tuple(frame.columns), frame.to_numpy().tolist()) == (FACTS, ROWS)
+
+
+def test_a_workbook_with_a_cover_sheet_a_title_and_numbers(tmp_path):
+    with pd.ExcelWriter(tmp_path / "facts.xlsx") as book:
+        pd.DataFrame({"notes": ["none"]}).to_excel(book, sheet_name="Cover")
+        pd.DataFrame([*ROWS, [747, "is", 1.5]], columns=FACTS).to_excel(book, startrow=2)
+    frame = read_table(tmp_path / "facts.xlsx", FACTS).frame
+    assert frame.to_numpy().tolist() == [*ROWS, ["747", "is", "1.5"]]
+
+
+def test_skipped_rows_are_counted_and_lines_are_kept(tmp_path):
+    (tmp_path / "t.csv").write_text(
+        'head,relation,tail\n"a\nb",r,c\n\nd,r\nHead,relation,tail\ne,r,f'
+    )
+    table = read_table(tmp_path / "t.csv", FACTS)
+    assert table.skipped == {"blank row": 1, "no tail": 1, "repeated header": 1}
+    assert table.lines == [2, 7]
+
+
+def test_a_dataframe_with_missing_values_and_optional_columns():
+    frame = pd.DataFrame({"Name": ["a", None, 7], "class": ["x"] * 3, "score": [None, 1, 0.5]})
+    table = read_table(frame, ("class", "entity"), optional=("absent", "score"))
+    assert table.frame.to_dict("list") == {
+        "class": ["x", "x"],
+        "entity": ["a", "7"],
+        "score": ["", "0.5"],
+    }
+    assert table.skipped == {"no entity": 1}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("t.csv", b"head,relation,tail\na,r,b\nAcme, Inc,r,b\n", "line 3: 4 cells"),
+        ("t.csv", b'head,relation,tail\n"a,r,b\nc,r,d\n', "line 2: a quotation mark"),
+        ("t.csv", b"a,r,b\n", "needs a header .* starts with: a,r,b"),
+        ("t.csv", b"", "is empty"),
+        ("t.csv", b"head,relation,tail,Tail\n", "two columns named 'tail'"),
+        ("t.csv", bytes(range(256)) * 9, "not text"),
+        ("t.jsonl", b'{"head":"a","relation":"r","tail":"b"}\n{"head"', "line 2: not one JSON"),
+        ("t.jsonl", b'{"head":"a","relation":"r","tail":["b"]}', "line 1: a cell holds a list"),
+        ("t.xlsx", b"head,relation,tail", "not an XLSX"),
+        ("t.parquet", b"head,relation,tail", "not a readable Parquet"),
+    ],
+)
+def test_broken_files_name_the_cause(tmp_path, name, content, message):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(InputError, match=f"{name}.*{message}"):
+        read_table(tmp_path / name, FACTS)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv.gz", ".jsonl", ".parquet"])
+@given(
+    st.lists(st.text("'=+-@07e.,;\"\n\r aé", min_size=1).map(str.strip).filter(bool), min_size=1)
+)
+def test_what_is_written_is_read_back(tmp_path_factory, suffix, names):
+    path = tmp_path_factory.getbasetemp() / f"round{suffix}"
+    write_table(pd.DataFrame({"entity": names, "score": -1.5}), path)
+    frame = read_table(path, ("entity", "score")).frame
+    assert frame.to_numpy().tolist() == [[name, "-1.5"] for name in names]
+
+
+def test_only_csv_escapes_and_only_text(tmp_path):
+    frame = pd.DataFrame({"entity": ["=1+1", "007", "3/4", "747"], "score": -1})
+    write_table(frame, tmp_path / "t.csv")
+    write_table(frame, tmp_path / "t.jsonl")
+    assert (tmp_path / "t.csv").read_text().split()[1:] == [
+        "'=1+1,-1",
+        "'007,-1",
+        "'3/4,-1",
+        "747,-1",
+    ]
+    assert (tmp_path / "t.jsonl").read_text().startswith('{"entity":"=1+1","score":-1}\n')
