@@ -1,0 +1,129 @@
+"""Exact inference, as facility location: branch and bound over which penalised labels to open.
+
+A node opens some and closes some. Its value is that of the best labelling with the open ones,
+an assignment problem. Every node covers the same number of infinite bonuses, so values hold
+finite terms only.
+"""
+
+import numpy as np
+
+from dsie_torch.inference.assignment import assign_witnesses
+from dsie_torch.inference.workspace import (
+    ACTIVE,
+    ALLOWED,
+    BASE,
+    BRANCHES,
+    GAIN,
+    ORDER,
+    SLACK,
+    TRIAL,
+    best_allowed,
+)
+from dsie_torch.jit import inline_kernel, leaf_kernel
+
+_CLOSED, _OPEN, _UNDECIDED = range(3)
+
+
+@inline_kernel
+def _list_facts(bonus: np.ndarray, active: np.ndarray, order: np.ndarray) -> int:
+    facts = 0
+    for infinite in (True, False):
+        for label in active:
+            if bonus[label] > 0 and (bonus[label] == np.inf) == infinite:
+                order[facts] = label
+                facts += 1
+    return facts
+
+
+@inline_kernel
+def _node_value(
+    scores: np.ndarray,
+    bonus: np.ndarray,
+    active: np.ndarray,
+    facts: int,
+    ints: np.ndarray,
+    reals: np.ndarray,
+) -> float:
+    value = 0.0
+    for sentence in range(len(scores)):
+        best = best_allowed(scores[sentence], active, ints[ALLOWED])
+        ints[TRIAL, sentence], reals[BASE, sentence] = best, scores[sentence, best]
+        value += scores[sentence, best]
+    for label in active:
+        if bonus[label] < 0 and ints[ALLOWED, label] == _OPEN:
+            value += bonus[label]
+    return value - assign_witnesses(scores, bonus, facts, ints, reals)
+
+
+@inline_kernel
+def _headroom(
+    scores: np.ndarray, bonus: np.ndarray, active: np.ndarray, ints: np.ndarray, reals: np.ndarray
+) -> tuple[float, int]:
+    """At most how much the undecided labels can add, and which to branch on (-1 if none helps).
+
+    For any price v_i >= 0 on each sentence, they add at most
+    sum_i v_i + sum_r max(0, sum_i max(0, score_ir - base_i - v_i) - penalty_r).
+    With no prices that is the sum of their net gains; pricing a sentence that several labels
+    want stops it being counted for each.
+    """
+    state, base, gain, slack = ints[ALLOWED], reals[BASE], reals[GAIN], reals[SLACK]
+    for label in active:
+        gain[label] = bonus[label]
+    for sentence in range(len(scores)):
+        for label in active:
+            if state[label] == _UNDECIDED:
+                gain[label] += max(0.0, scores[sentence, label] - base[sentence])
+    branch, most = -1, 0.0
+    for label in active:
+        slack[label] = gain[label] if state[label] == _UNDECIDED else 0.0
+        if slack[label] > most:
+            branch, most = label, slack[label]
+    headroom = 0.0
+    for sentence in range(len(scores) if branch >= 0 else 0):
+        first = second = 0.0
+        for label in active:
+            wanted = min(slack[label], scores[sentence, label] - base[sentence])
+            first, second = max(first, wanted), max(second, min(first, wanted))
+        if second > 0:
+            headroom += second
+            for label in active:
+                slack[label] -= min(second, max(0.0, scores[sentence, label] - base[sentence]))
+    for label in active:
+        headroom += max(0.0, slack[label])
+    return headroom, branch
+
+
+@leaf_kernel
+def branch_and_bound(
+    scores: np.ndarray,
+    bonus: np.ndarray,
+    labels: np.ndarray,
+    count: int,
+    max_nodes: int,
+    ints: np.ndarray,
+    reals: np.ndarray,
+) -> bool:
+    """Write the best labelling found to `labels`, and return whether it is proven optimal."""
+    active, state, branches = ints[ACTIVE, :count], ints[ALLOWED], ints[BRANCHES]
+    for label in active:
+        state[label] = _UNDECIDED if bonus[label] < 0 else _OPEN
+    facts = _list_facts(bonus, active, ints[ORDER])
+    best, depth = -np.inf, 0
+    for _ in range(max_nodes):
+        value = _node_value(scores, bonus, active, facts, ints, reals)
+        if value > best:
+            best = value
+            for sentence in range(len(scores)):
+                labels[sentence] = ints[TRIAL, sentence]
+        headroom, label = _headroom(scores, bonus, active, ints, reals)
+        if label >= 0 and value + headroom > best:
+            state[label], branches[depth] = _OPEN, label
+            depth += 1
+            continue
+        while depth > 0 and state[branches[depth - 1]] == _CLOSED:
+            depth -= 1
+            state[branches[depth]] = _UNDECIDED
+        if depth == 0:
+            return True
+        state[branches[depth - 1]] = _CLOSED
+    return False
