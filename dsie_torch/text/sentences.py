@@ -75,6 +75,11 @@ def _flags(word: str) -> int:
     )
 
 
+def is_abbreviation(word: str) -> bool:
+    """Whether a full stop after the word is likely to belong to it."""
+    return bool(_flags(word) & (_TITLE | _SHORT))
+
+
 @kernel
 def _boundaries(
     flags: np.ndarray, starts: np.ndarray, ends: np.ndarray, lines: np.ndarray

@@ -1,0 +1,34 @@
+"""`dsie expand`"""
+
+import sys
+from dataclasses import asdict, fields
+
+from omegaconf import DictConfig
+
+from dsie_torch.cli.config import run_folder, settings
+from dsie_torch.cpi.settings import ExpandSettings
+from dsie_torch.errors import require
+from dsie_torch.io.files import output_folder
+from dsie_torch.pipelines.expand import RESULTS, expand, find_with_patterns
+
+
+def run(config: DictConfig) -> None:
+    docs = config.docs
+    require(
+        (config.seeds is None) != (config.patterns is None),
+        "give either seeds=FILE, to grow lists, or patterns=FILE, to apply saved patterns",
+    )
+    values = {field.name: config[field.name] for field in fields(ExpandSettings)}
+    options = asdict(settings(ExpandSettings, values, ""))
+    out = output_folder(run_folder(config), RESULTS, config.overwrite)
+    job = find_with_patterns if config.seeds is None else expand
+    given = config.patterns if config.seeds is None else config.seeds
+    result = job(docs, given, stop_words=config.stop_words, cache=config.cache, **options)
+    result.save(out, config.overwrite)
+    for note in result.metrics["notes"]:
+        print(f"note: {note}", file=sys.stderr)
+    new = result.entities[~result.entities["is_seed"]]
+    for label, counts in result.metrics["classes"].items():
+        best = ", ".join(new.loc[new["class"] == label, "entity"][:3])
+        print(f"{label}: {counts['new_names']:,} new names{f' ({best})' if best else ''}")
+    print(f"wrote {out / 'entities.csv'}, patterns.csv and report.html")

@@ -1,0 +1,61 @@
+"""`dsie tag`"""
+
+import sys
+from collections import Counter
+from dataclasses import asdict, fields
+from typing import Any
+
+from omegaconf import DictConfig
+
+from dsie_torch.cli.config import run_folder, settings
+from dsie_torch.cpi.tagger import TagSettings
+from dsie_torch.errors import require
+from dsie_torch.io.conll import read_conll
+from dsie_torch.io.documents import document_files
+from dsie_torch.io.files import fingerprint, output_folder, write_json
+from dsie_torch.io.tables import write_table
+from dsie_torch.pipelines.tag import Tagger
+
+
+def run(config: DictConfig) -> float | None:
+    training = config.train is not None
+    require(
+        training != (config.model_dir is not None),
+        "give either train=FILE, to train a tagger, or model_dir=DIR, to use a saved one",
+    )
+    require(training or config.docs or config.test, "model_dir= needs docs=PATH or test=FILE")
+    require(training or not config.lists, "lists= is for training: a saved tagger has its own")
+    values = {field.name: config[field.name] for field in fields(TagSettings)}
+    options = asdict(settings(TagSettings, values, ""))
+    out = output_folder(
+        run_folder(config), ("model", "mentions.csv", "metrics.json"), config.overwrite
+    )
+    # A bad test file or path should fail now, not after training.
+    test = config.test and read_conll(config.test)
+    documents = document_files(config.docs) if config.docs else []
+    inputs = filter(None, (config.train, config.test, config.lists, *documents))
+    metrics: dict[str, Any] = {"status": "ok", "inputs": {str(f): fingerprint(f) for f in inputs}}
+
+    skipped: Counter[str] = Counter()
+    if training:
+        tagger = Tagger.fit(config.train, config.lists, **options)
+        tagger.save(out / "model", config.overwrite)
+        metrics["settings"] = options
+        skipped.update(tagger.about["list_rows_skipped"])
+    else:
+        tagger = Tagger.load(config.model_dir)
+    metrics["train"] = tagger.about
+    if test:
+        metrics["test"] = tagger.evaluate(test)
+        print(
+            "F1 {f1:.4f}, precision {precision:.4f}, recall {recall:.4f}".format(**metrics["test"])
+        )
+    if documents:
+        mentions = tagger.tag(config.docs, skipped)
+        write_table(mentions, out / "mentions.csv")
+        print(f"{len(mentions):,} mentions in {out / 'mentions.csv'}")
+    for reason, count in skipped.items():
+        print(f"note: skipped: {reason} ({count})", file=sys.stderr)
+    write_json(out / "metrics.json", metrics | {"skipped": dict(skipped)})
+    print(f"wrote {out}")
+    return metrics["test"]["f1"] if test else None

@@ -1,0 +1,259 @@
+"""The corpus as one memory-mapped array of word ids, tokenised once and reused."""
+
+import hashlib
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property, partial
+from pathlib import Path
+
+import numpy as np
+import orjson
+from filelock import FileLock
+from tqdm import tqdm
+
+from dsie_torch.errors import require
+from dsie_torch.io.documents import DocumentSource, document_files, read_documents
+from dsie_torch.io.files import StrPath, atomic, cache_folder, fingerprint
+from dsie_torch.jit import inline_kernel, kernel
+from dsie_torch.keys import KeyTable, code_points, first_positions, mix, span_keys, string_keys
+from dsie_torch.ragged import offsets_of
+from dsie_torch.text.batches import Batch, batches
+from dsie_torch.text.names import word_keys
+from dsie_torch.text.tokens import Vocabulary
+from dsie_torch.text.words import normal_form
+
+# A token of its own before and after each sentence, so that kernels need no bounds checks.
+EDGE, EDGE_WORD = 0, "¶"
+NUMBER_FORM = "0"
+_FEWEST_DOCUMENTS, _LONGEST_MEAN_DOCUMENT = 20, 10_000
+_EVIDENCE_TOKENS = 20
+
+Spans = tuple[np.ndarray, np.ndarray]  # starts and ends (excluded)
+
+
+def context_form(word: str) -> str:
+    """What a pattern sees of a word: no letter case, and all numbers alike."""
+    return NUMBER_FORM if word[0].isdigit() and word[-1].isdigit() else normal_form(word, True)
+
+
+@inline_kernel
+def is_tight(tight: np.ndarray, position: int) -> bool:
+    """Whether no space comes before the token."""
+    return (tight[position >> 3] >> (position & 7)) & 1 == 1
+
+
+@kernel
+def _document_frequencies(
+    tokens: np.ndarray, forms: np.ndarray, offsets: np.ndarray, size: int
+) -> np.ndarray:
+    counts, last = np.zeros(size, np.int64), np.full(size, -1, np.int64)
+    for document in range(len(offsets) - 1):
+        for position in range(offsets[document], offsets[document + 1]):
+            form = forms[tokens[position]]
+            counts[form] += last[form] != document
+            last[form] = document
+    return counts
+
+
+@kernel
+def _spell(
+    tokens: np.ndarray,
+    tight: np.ndarray,
+    letters: np.ndarray,
+    offsets: np.ndarray,
+    starts: np.ndarray,
+    ends: np.ndarray,
+) -> np.ndarray:
+    """Code points of the spans, a line each."""
+    size = len(starts)
+    for span in range(len(starts)):
+        for word in tokens[starts[span] : ends[span]]:
+            size += offsets[word + 1] - offsets[word] + 1
+    codes, size = np.empty(size, np.uint32), 0
+    for span in range(len(starts)):
+        for position in range(starts[span], ends[span]):
+            codes[size] = ord(" ")
+            size += position > starts[span] and not is_tight(tight, position)
+            for letter in range(offsets[tokens[position]], offsets[tokens[position] + 1]):
+                codes[size] = letters[letter]
+                size += 1
+        codes[size] = ord("\n")
+        size += 1
+    return codes[:size]
+
+
+@kernel
+def _widen_to_edges(tokens: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> Spans:
+    first, last = starts.copy(), ends.copy()
+    for span in range(len(starts)):
+        while tokens[first[span] - 1] != EDGE and starts[span] - first[span] < _EVIDENCE_TOKENS:
+            first[span] -= 1
+        while tokens[last[span]] != EDGE and last[span] - ends[span] < _EVIDENCE_TOKENS:
+            last[span] += 1
+    return first, last
+
+
+@kernel
+def phrase_keys(
+    tokens: np.ndarray, keys: np.ndarray, starts: np.ndarray, ends: np.ndarray
+) -> np.ndarray:
+    """`span_keys(keys[tokens], starts, ends)`, without an array the size of the corpus."""
+    found = np.ones(len(starts), np.int64)
+    for span in range(len(starts)):
+        for position in range(starts[span], ends[span]):
+            found[span] = mix(found[span], keys[tokens[position]])
+    return found
+
+
+def _with_edges(batch: Batch) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Word ids, packed `tight` bits, and where each document starts among them."""
+    ids, starts, ends = batch.tokens
+    padding = -(len(ids) + len(batch.sentence_offsets)) % 8  # so that the bits fill whole bytes
+    at = np.pad(batch.sentence_offsets, (0, padding), "edge")
+    tight = np.zeros(len(ids), bool)
+    tight[1:] = starts[1:] == ends[:-1]
+    sentences = batch.document_offsets[:-1]
+    return (
+        np.insert(ids, at, EDGE),
+        np.packbits(np.insert(tight, at, False), bitorder="little"),
+        batch.sentence_offsets[sentences] + sentences,
+    )
+
+
+def _write_index(source: DocumentSource, folder: Path) -> None:
+    vocabulary = Vocabulary()
+    vocabulary.tokenize(EDGE_WORD)
+    skipped: Counter[str] = Counter()
+    names: list[str] = []
+    starts, size, words = [], 0, 0
+    documents = tqdm(
+        read_documents(source, skipped), "indexing", unit=" docs", disable=None, delay=2
+    )
+    with (folder / "tokens").open("wb") as tokens, (folder / "tight").open("wb") as tight:
+        for batch in batches(documents, vocabulary):
+            ids, bits, firsts = _with_edges(batch)
+            ids.tofile(tokens)
+            bits.tofile(tight)
+            starts.append(firsts + size)
+            names += [document.id for document in batch.documents]
+            size, words = size + len(ids), words + len(batch.tokens.ids)
+    require(words, "the documents hold no text")
+    forms = string_keys([context_form(word) for word in vocabulary.words])
+    offsets = np.concatenate([*starts, [size]])
+    save_arrays(folder, "corpus", (offsets, word_keys(vocabulary.words, ignore_case=True), forms))
+    about = {"words": vocabulary.words, "documents": names, "size": words, "skipped": skipped}
+    (folder / "corpus.json").write_bytes(orjson.dumps(about))
+
+
+def cached(parent: Path, inputs: object, code: str, write: Callable[[Path], None]) -> Path:
+    """A folder under `parent`, filled by `write` unless an earlier run did so.
+
+    `code` names the modules that decide its contents, so that editing one makes a new folder.
+    """
+    package = Path(__file__).parents[1]
+    key = repr([inputs, [fingerprint(package / f"{module}.py") for module in code.split()]])
+    folder = parent / hashlib.sha256(key.encode()).hexdigest()[:16]
+    if not folder.is_dir():
+        parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder.with_suffix(".lock")):
+            if not folder.is_dir():
+                with atomic(folder) as draft:
+                    draft.mkdir()
+                    write(draft)
+    return folder
+
+
+def save_arrays(folder: Path, name: str, arrays: tuple[np.ndarray, ...]) -> None:
+    for number, array in enumerate(arrays):
+        np.save(folder / f"{name}-{number}.npy", array)
+
+
+def load_arrays(folder: Path, name: str) -> list[np.ndarray]:
+    files = sorted(folder.glob(f"{name}-?.npy"))
+    return [np.asarray(np.load(file, mmap_mode="r")) for file in files]
+
+
+class Corpus:
+    """An index on disk. Positions count tokens, sentence edges among them."""
+
+    def __init__(self, folder: Path, fingerprints: dict[str, str]) -> None:
+        about = orjson.loads((folder / "corpus.json").read_bytes())
+        self.folder, self.fingerprints = folder, fingerprints
+        self.words: list[str] = about["words"]
+        self.document_ids: list[str] = about["documents"]
+        self.size: int = about["size"]
+        self.skipped: dict[str, int] = about["skipped"]
+        self.tokens = np.asarray(np.memmap(folder / "tokens", np.int32, "r"))
+        self.tight = np.asarray(np.memmap(folder / "tight", np.uint8, "r"))
+        # A word's name key ignores case; its form key is that of its `context_form`.
+        self.document_offsets, self.name_keys, self.form_keys = load_arrays(folder, "corpus")
+
+    @property
+    def has_documents(self) -> bool:
+        count = len(self.document_ids)
+        return count >= _FEWEST_DOCUMENTS and self.size <= count * _LONGEST_MEAN_DOCUMENT
+
+    @cached_property
+    def units(self) -> np.ndarray:
+        """Offsets of what counts as a document: a sentence, in text with no real breaks."""
+        if self.has_documents:
+            return self.document_offsets
+        edges = np.flatnonzero(self.tokens == EDGE)
+        return np.append(edges[:-1][np.diff(edges) > 1], len(self.tokens))
+
+    @cached_property
+    def idf(self) -> np.ndarray:
+        """[words] Inverse document frequency."""
+        forms = KeyTable().add(self.form_keys)
+        counts = _document_frequencies(self.tokens, forms, self.units, len(forms))
+        return np.log((len(self.units) - 1) / counts[forms])
+
+    @cached_property
+    def _spellings(self) -> tuple[np.ndarray, np.ndarray]:
+        lengths = np.fromiter(map(len, self.words), np.int64, len(self.words))
+        return code_points("".join(self.words)), offsets_of(lengths)
+
+    def texts(self, starts: np.ndarray, ends: np.ndarray) -> list[str]:
+        """Each span's tokens, spaced as they were written."""
+        codes = _spell(self.tokens, self.tight, *self._spellings, starts, ends)
+        return codes.tobytes().decode("utf-32-le", "replace").split("\n")[:-1]
+
+    def sentences(self, starts: np.ndarray, ends: np.ndarray) -> list[str]:
+        """The sentence around each span, cut short if it is long."""
+        first, last = _widen_to_edges(self.tokens, starts, ends)
+        before, after = (
+            np.where(self.tokens[at] == EDGE, "", "…").tolist() for at in (first - 1, last)
+        )
+        return list(map("".join, zip(before, self.texts(first, last), after, strict=True)))
+
+    def distinct_sentences(self) -> Spans:
+        """Each sentence once, so that boilerplate is no evidence."""
+        edges = np.flatnonzero(self.tokens == EDGE)
+        starts, ends = edges[:-1] + 1, edges[1:]
+        first = first_positions(KeyTable().add(span_keys(self.tokens, starts, ends)))
+        return starts[first], ends[first]
+
+    def documents_at(self, positions: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.document_offsets, positions, "right") - 1
+
+
+@contextmanager
+def open_corpus(source: DocumentSource, cache: StrPath | None = None) -> Iterator[Corpus]:
+    """Index `source`, or reuse the index of files with the same names and contents."""
+    skipped: Counter[str] = Counter()
+    files = document_files(source, skipped)
+    if not files:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+            _write_index(source, Path(scratch))
+            yield Corpus(Path(scratch), {})
+        return
+    prints = {str(file): fingerprint(file) for file in files}
+    inputs = [[file.name for file in files], [*prints.values()]]
+    code = "keys cpi/corpus io/documents io/records text/sentences text/tokens text/words"
+    parent = cache_folder() / "indexes" if cache is None else Path(cache).expanduser()
+    corpus = Corpus(cached(parent, inputs, code, partial(_write_index, source)), prints)
+    corpus.skipped = {why: n for why, n in corpus.skipped.items() if not why.startswith("file")}
+    corpus.skipped |= skipped  # the files passed over now, which are no part of the key
+    yield corpus

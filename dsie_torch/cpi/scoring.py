@@ -1,0 +1,171 @@
+"""Scores for every candidate, from the names known so far to be in a class.
+
+A name's own label never counts towards its score. So seeds are scored as if they were held out,
+which sets the weights and the threshold, and a wrongly promoted name cannot keep itself in.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+
+from dsie_torch.cpi.evidence import CONTEXT_VIEWS, VIEWS, Evidence, spelling_clues
+from dsie_torch.cpi.seeds import bare
+from dsie_torch.jit import kernel
+from dsie_torch.keys import KeyTable
+from dsie_torch.ragged import take_rows
+from dsie_torch.text.names import tokenize_names
+from dsie_torch.text.tokens import Vocabulary
+
+# Where the weights start. Ten seeds barely move them; hundreds decide them.
+PRIOR_WEIGHTS = {
+    "left": 0.3,
+    "right": 0.3,
+    "both": 0.3,
+    "first word": 0.2,
+    "last word": 0.2,
+    "words": 0.2,
+    "shape": 0.1,
+    "similar contexts": 3.0,
+    "similar topic": 3.0,
+    "listed with members": 0.5,
+    "documents": 0.3,
+    "bias": 0.0,
+}
+_SMOOTHING = np.array([0.1 if view in CONTEXT_VIEWS else 0.5 for view in VIEWS], np.float32)
+_HARDEST, _SAMPLED, _RIVAL_WEIGHT = 1_000, 8_000, 20.0
+
+
+@kernel
+def _mean_log_lifts(
+    offsets: np.ndarray,
+    columns: np.ndarray,
+    weights: np.ndarray,
+    votes: np.ndarray,
+    views: np.ndarray,
+    observed: np.ndarray,
+    expected: np.ndarray,
+    lifts: np.ndarray,
+    member: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for name in range(len(member)):
+        for at in range(offsets[name], offsets[name + 1]):
+            column = columns[at]
+            lift = lifts[column]
+            if member[name]:
+                lift = np.log((observed[column] - votes[at]) / expected[column])
+            out[name, views[column]] += weights[at] * lift
+
+
+def _fit(
+    features: np.ndarray, positives: int, weights: np.ndarray, offset: np.ndarray
+) -> np.ndarray:
+    """Logistic regression by damped Newton steps, pulled towards the prior weights."""
+    prior = np.array(list(PRIOR_WEIGHTS.values()))
+    pull = np.append(np.full(len(prior) - 1, 2.0), 1e-3)
+    signs = np.where(np.arange(len(features)) < positives, -1.0, 1.0)
+
+    def loss(theta: np.ndarray) -> float:
+        errors = np.logaddexp(0, signs * (features @ theta + offset))
+        return float(weights @ errors + pull @ (theta - prior) ** 2 / 2)
+
+    theta = prior.copy()
+    theta[-1] = -np.median(features[:positives] @ prior) - 2
+    current = loss(theta)
+    for _ in range(50):
+        wrong = 0.5 + 0.5 * np.tanh(signs * (features @ theta + offset) / 2)
+        gradient = features.T @ (weights * signs * wrong) + pull * (theta - prior)
+        curvature = (features.T * (weights * wrong * (1 - wrong))) @ features + np.diag(pull)
+        step = np.linalg.solve(curvature, gradient)
+        if step @ gradient < 1e-3:
+            break
+        while (lower := loss(theta - step)) > current:
+            step /= 2
+        theta, current = theta - step, lower
+    return theta
+
+
+class Scorer:
+    def __init__(self, evidence: Evidence, sides: Sequence[str], seed: int) -> None:
+        self.evidence = evidence
+        self.size = len(evidence.candidates.keys)
+        self._ignored = [VIEWS.index(view) for view in {"left", "right"} - set(sides)]
+        self._spread = np.log1p(evidence.candidates.documents.clip(max=30))
+        self._sample = np.random.default_rng(seed).permutation(self.size)[:_SAMPLED]
+        self._degrees = np.diff(evidence.peers.indptr)
+        self._first_spelling = len(evidence.columns.examples)
+        self._spellings = KeyTable(evidence.columns.keys[self._first_spelling :])
+        self._view_votes = np.bincount(evidence.columns.views, evidence.columns.votes, len(VIEWS))
+
+    def spelling_votes(self, names: Sequence[str]) -> np.ndarray:
+        """[columns] Seeds that the corpus lacks still show how the class's names are spelled."""
+        vocabulary = Vocabulary()
+        ids, offsets = tokenize_names([bare(name) for name in names], vocabulary)
+        views = spelling_clues(vocabulary.words, ids, offsets, self.evidence.common_words)
+        found = self._spellings.find(np.concatenate([clues for _, clues in views]))
+        columns = found[found >= 0] + self._first_spelling
+        return np.bincount(columns, minlength=len(self.evidence.columns.keys)).astype(np.float32)
+
+    def member_votes(self, members: np.ndarray) -> np.ndarray:
+        """[columns] How much of each clue's vote comes from `members`."""
+        clues = self.evidence.clues
+        cells, _ = take_rows(clues.offsets, members)
+        votes = np.bincount(
+            clues.columns[cells], clues.votes[cells], len(self.evidence.columns.keys)
+        )
+        return votes.astype(np.float32)
+
+    def _similarity(
+        self, profiles: sparse.csr_array, members: np.ndarray, seeds: np.ndarray
+    ) -> np.ndarray:
+        """Mean cosine with the other members, as a log of its ratio to a seed's."""
+        own = profiles[members]
+        total = profiles @ own.sum(axis=0)
+        total[members] -= own.power(2).sum(axis=1)
+        total[members] *= len(members) / max(len(members) - 1, 1)
+        typical = total[seeds].mean() if len(members) > 1 else 0.0
+        return np.log(total.clip(0) / (typical if typical > 1e-6 else total.max() + 1e-6) + 0.1)
+
+    def features(self, members: np.ndarray, seeds: np.ndarray, absent: np.ndarray) -> np.ndarray:
+        """[candidates, PRIOR_WEIGHTS] A lift is a clue's smoothed precision over the base rate."""
+        evidence, columns = self.evidence, self.evidence.columns
+        member = np.zeros(self.size, bool)
+        member[members] = True
+        observed = self.member_votes(members) + absent
+        rates = np.bincount(columns.views, observed, len(VIEWS)) / self._view_votes.clip(1)
+        smoothing = _SMOOTHING[columns.views]
+        expected = (columns.votes + absent) * rates.astype(np.float32)[columns.views] + smoothing
+        observed += smoothing
+        out = np.zeros((self.size, len(PRIOR_WEIGHTS)), np.float32)
+        lifts = np.log(observed / expected)
+        _mean_log_lifts(*evidence.clues, columns.views, observed, expected, lifts, member, out)
+        out[:, self._ignored] = 0
+        by_chance = self._degrees * (self._degrees[members].sum() / max(self._degrees.sum(), 1))
+        out[:, -5] = self._similarity(evidence.profiles, members, seeds)
+        out[:, -4] = self._similarity(evidence.topics, members, seeds)
+        out[:, -3] = np.log((evidence.peers @ member.astype(np.float32) + 0.5) / (by_chance + 0.5))
+        out[:, -2] = self._spread
+        out[:, -1] = 1
+        return out
+
+    def scores(
+        self, members: np.ndarray, seeds: np.ndarray, rivals: np.ndarray, absent: np.ndarray
+    ) -> np.ndarray:
+        """[candidates] Log-odds of being one of `seeds`, and not a rival seed or unlabelled."""
+        features = self.features(members, seeds, absent)
+        offset = -self.evidence.candidates.doubt
+        guess = features @ np.array(list(PRIOR_WEIGHTS.values()), np.float32) + offset
+        if len(seeds) == 1:  # nothing can be held out
+            return guess - guess.max()
+        # The unlabelled names most like the class all count; a sample stands for the rest.
+        weights = np.zeros(self.size)
+        weights[self._sample] = self.size / len(self._sample)
+        hardest = min(_HARDEST + len(members), self.size)
+        weights[np.argpartition(-guess, hardest - 1)[:hardest]] = 1
+        weights[rivals] = _RIVAL_WEIGHT
+        weights[members] = 0
+        rows = np.concatenate([seeds, np.flatnonzero(weights)])
+        weights[seeds] = 1
+        theta = _fit(features[rows].astype(float), len(seeds), weights[rows], offset[rows])
+        return features @ theta.astype(np.float32) + offset

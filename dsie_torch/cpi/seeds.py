@@ -1,0 +1,70 @@
+"""The user's seeds, and where the corpus has them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dsie_torch.cpi.corpus import Corpus, Spans
+from dsie_torch.cpi.settings import MOST_CLASSES
+from dsie_torch.errors import require
+from dsie_torch.keys import KeyTable, first_positions, span_keys
+from dsie_torch.text.names import NameMatcher, tokenize_names, word_keys
+from dsie_torch.text.tokens import Vocabulary
+
+UNUSED = -1
+
+
+def bare(name: str) -> str:
+    """Without a last full stop that is a token of its own, as the corpus's names have none.
+
+    >>> bare("Acme Inc."), bare("U.S.")
+    ('Acme Inc', 'U.S.')
+    """
+    dotted = name[-3:-2] == "." and name[-2:-1].isalpha()
+    return name if dotted else name.rstrip(". ") or name
+
+
+def name_keys(names: Sequence[str]) -> np.ndarray:
+    """Equal for names that differ only in case or spacing, as `Corpus.name_keys` are."""
+    vocabulary = Vocabulary()
+    ids, offsets = tokenize_names([bare(name) for name in names], vocabulary)
+    return span_keys(word_keys(vocabulary.words, True)[ids], offsets[:-1], offsets[1:])
+
+
+@dataclass(frozen=True)
+class Seeds:
+    """Distinct seeds. One that was given in several classes is evidence for none of them."""
+
+    classes: list[str]
+    names: list[str]
+    keys: np.ndarray  # [seeds]
+    labels: np.ndarray  # [seeds] index into `classes`, or UNUSED
+
+    @classmethod
+    def of(cls, classes: Sequence[str], names: Sequence[str]) -> "Seeds":
+        numbers = {name: number for number, name in enumerate(dict.fromkeys(classes))}
+        require(
+            len(numbers) <= MOST_CLASSES,
+            f"the seeds have {len(numbers):,} classes, and at most {MOST_CLASSES} can be grown "
+            "at once: are the class and entity columns swapped?",
+        )
+        keys, given = name_keys(names), np.array([numbers[name] for name in classes])
+        ids = KeyTable().add(keys)
+        first = first_positions(ids)
+        labels = given[first]
+        labels[ids[given != labels[ids]]] = UNUSED
+        return cls(list(numbers), [names[at] for at in first], keys[first], labels)
+
+    def take(self, chosen: np.ndarray) -> "Seeds":
+        names = [self.names[at] for at in np.flatnonzero(chosen)]
+        return replace(self, names=names, keys=self.keys[chosen], labels=self.labels[chosen])
+
+
+def find_seeds(corpus: Corpus, names: Sequence[str]) -> tuple[Spans, np.ndarray, np.ndarray]:
+    """Each occurrence in any letter case, its index in `names`, and whether it is capitalised."""
+    matcher = NameMatcher([bare(name) for name in names], corpus.words, ignore_case=True)
+    starts, ends, found = matcher.find(corpus.tokens)
+    words, ids = np.unique(corpus.tokens[np.stack([starts, ends - 1])], return_inverse=True)
+    capital = np.array([corpus.words[word] != corpus.words[word].lower() for word in words], bool)
+    return (starts, ends), found, np.logical_or(*capital[ids.reshape(2, -1)])

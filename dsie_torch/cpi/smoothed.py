@@ -1,0 +1,157 @@
+"""The default ranking: grow each class a little at a time, and explain it by patterns."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from dsie_torch.cpi.automata import Automaton, induce_automata
+from dsie_torch.cpi.corpus import Corpus
+from dsie_torch.cpi.counting import best_of_each
+from dsie_torch.cpi.evidence import Evidence
+from dsie_torch.cpi.growth import Grown, Names, ScoredPattern
+from dsie_torch.cpi.patterns import Pattern, match, pattern_around
+from dsie_torch.cpi.scoring import Scorer
+from dsie_torch.cpi.seeds import Seeds
+from dsie_torch.cpi.settings import ExpandSettings
+from dsie_torch.keys import KeyTable
+
+_ROUNDS, _GROWTH = 4, 3
+_MOST_PATTERNS, _LEAST_PRECISION, _INDUCTION_CONTEXTS = 2_000, 0.4, 6_000
+
+Ranked = tuple[np.ndarray, np.ndarray]  # candidates, best first, and their margins over the cut
+
+
+class _Matches(NamedTuple):
+    mentions: np.ndarray
+    patterns: np.ndarray
+    labels: list[str]  # each pattern as text, then "" for none
+
+
+def smoothed_precision(members: np.ndarray, extracted: np.ndarray) -> np.ndarray:
+    return members / (extracted + 2)
+
+
+def _most_useful(members: np.ndarray, extracted: np.ndarray, least: float) -> np.ndarray:
+    """The patterns that are both precise and general, best first."""
+    precision = smoothed_precision(members, extracted)
+    good = np.flatnonzero(precision >= least)
+    worth = precision[good] ** 2 * np.log1p(members[good])
+    return good[np.argsort(-worth, kind="stable")][:_MOST_PATTERNS]
+
+
+class SmoothedRanking:
+    def __init__(self, corpus: Corpus, evidence: Evidence, settings: ExpandSettings) -> None:
+        self.corpus, self.evidence, self.settings = corpus, evidence, settings
+        self._scorer = Scorer(evidence, settings.sides, settings.seed)
+        self._rows = KeyTable(evidence.candidates.keys)
+
+    def mentions(self, seeds: Seeds) -> np.ndarray:
+        return np.append(self.evidence.candidates.counts, 0)[self._rows.find(seeds.keys)]
+
+    def _cuts(self, held_out: np.ndarray) -> tuple[float, float]:
+        """Scores above which a name is promoted, and listed. Few seeds leave the second unsure."""
+        if len(held_out) == 1:
+            return np.inf, -3.0
+        cut = float(np.quantile(held_out, 1 - self.settings.seed_recall))
+        return cut, cut - min(20 / len(held_out), 2.5)
+
+    def rank(self, seeds: Seeds) -> list[Ranked]:
+        """Each class's new names. Promotions are made afresh each round, so none is for good."""
+        rows, scorer = self._rows.find(seeds.keys), self._scorer
+        own, rivals, absent = {}, {}, {}
+        for label in np.unique(seeds.labels[(rows >= 0) & (seeds.labels >= 0)]).tolist():
+            chosen = seeds.labels == label
+            own[label] = rows[chosen & (rows >= 0)]
+            rivals[label] = rows[~chosen & (seeds.labels >= 0) & (rows >= 0)]
+            absent[label] = scorer.spelling_votes(seeds.take(chosen & (rows < 0)).names)
+        members = dict(own)
+        ranked = [(np.empty(0, np.int64), np.empty(0))] * len(seeds.classes)
+        for step in range(1, (self.settings.rounds or _ROUNDS) + 1):
+            best, winner, cuts = np.full(scorer.size, -np.inf), np.full(scorer.size, -1), {}
+            for label in own:
+                scores = scorer.scores(members[label], own[label], rivals[label], absent[label])
+                cuts[label] = self._cuts(scores[own[label]])
+                winner[scores > best] = label
+                best = np.maximum(best, scores)
+            winner[rows[rows >= 0]] = -1
+            for label, (promoted, listed) in cuts.items():
+                size = self.settings.size
+                names = np.flatnonzero((winner == label) & ((best >= listed) | bool(size)))
+                names = names[np.argsort(-best[names], kind="stable")]
+                ranked[label] = names[:size], best[names[:size]] - listed
+                sure = names[best[names] >= promoted][: len(own[label]) * _GROWTH**step]
+                members[label] = np.concatenate([own[label], sure])
+        return ranked
+
+    def listed_keys(self, seeds: Seeds) -> list[np.ndarray]:
+        return [self.evidence.candidates.keys[names] for names, _ in self.rank(seeds)]
+
+    def _automata(self, members: np.ndarray) -> list[Automaton]:
+        """Induced from the members' contexts, with no one name allowed to dominate."""
+        starts, ends, names = self.evidence.mentions
+        settings = self.settings
+        at = np.flatnonzero(np.isin(names, members, kind="table"))
+        order = np.random.default_rng(settings.seed).random(len(at))
+        order *= np.sqrt(np.bincount(names[at]))[names[at]]
+        at = at[np.argsort(order)[:_INDUCTION_CONTEXTS]]
+        shape = (settings.window, settings.triggers, settings.pruning)
+        return induce_automata(self.corpus, (starts[at], ends[at]), settings.sides, *shape)
+
+    def _short_patterns(self, members: np.ndarray) -> list[Pattern]:
+        columns, mentions = self.evidence.columns, self.evidence.mentions
+        votes = self._scorer.member_votes(members)[: len(columns.examples)]
+        good = _most_useful(votes, columns.votes[: len(votes)], _LEAST_PRECISION / 2)
+        return [
+            pattern_around(self.corpus, mentions.starts[at], mentions.ends[at], left, right)
+            for at, left, right in columns.examples[good].tolist()
+        ]
+
+    def _describe(
+        self, members: np.ndarray, scores: np.ndarray, matches: _Matches, precision: np.ndarray
+    ) -> Names:
+        """Each member with the occurrence that fills the class's most precise pattern."""
+        candidates, mentions = self.evidence.candidates, self.evidence.mentions
+        at, by = matches.mentions, matches.patterns
+        names = mentions.names[at]
+        whole = (mentions.ends - mentions.starts)[at] == (candidates.ends - candidates.starts)[
+            names
+        ]
+        usable = np.flatnonzero(whole & np.isin(names, members, kind="table"))
+        best = best_of_each(names[usable], precision[by[usable]], len(candidates.keys))[members]
+        starts, ends = candidates.starts[members], candidates.ends[members]
+        texts = self.corpus.texts(starts, ends)
+        shown = at[usable[best[best >= 0]]]
+        starts[best >= 0], ends[best >= 0] = mentions.starts[shown], mentions.ends[shown]
+        labels = [matches.labels[pattern] for pattern in np.append(by[usable], -1)[best].tolist()]
+        keys, counts = candidates.keys[members], candidates.counts[members]
+        return Names(keys, texts, scores, counts, starts, ends, labels)
+
+    def grow(self, seeds: Seeds) -> list[Grown]:
+        mentions, rows = self.evidence.mentions, self._rows.find(seeds.keys)
+        lists, proposed = [], []
+        for label, (names, margins) in enumerate(self.rank(seeds)):
+            own = rows[(seeds.labels == label) & (rows >= 0)]
+            members = np.concatenate([own, names])
+            scores = np.append(np.ones(len(own)), 1 / (1 + np.exp(-margins / 2)))
+            automata = self._automata(members)
+            lists.append((members, scores, automata))
+            proposed += self._short_patterns(members)
+            proposed += [path for automaton in automata for path in automaton.patterns()]
+
+        patterns = list(dict.fromkeys(proposed))
+        at, by = match(self.corpus, patterns, (mentions.starts, mentions.ends))
+        matches = _Matches(at, by, [*map(str, patterns), ""])
+        shape = (len(patterns), len(self._rows))
+        fillers = sparse.csr_array((np.ones(len(at), bool), (by, mentions.names[at])), shape)
+        extracted = np.diff(fillers.indptr)
+        grown = []
+        for members, scores, automata in lists:
+            hits = fillers @ np.bincount(members, minlength=shape[1])
+            precision = smoothed_precision(hits, extracted)
+            kept = _most_useful(hits, extracted, _LEAST_PRECISION)
+            scored = [ScoredPattern(patterns[p], precision[p], hits[p], extracted[p]) for p in kept]
+            grown.append(
+                Grown(self._describe(members, scores, matches, precision), scored, automata)
+            )
+        return grown

@@ -1,0 +1,263 @@
+"""Grow lists of names from seeds, or find names with saved patterns."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dsie_torch.cpi.corpus import Corpus, open_corpus
+from dsie_torch.cpi.drawing import layout
+from dsie_torch.cpi.evidence import Evidence
+from dsie_torch.cpi.growth import Grown
+from dsie_torch.cpi.holdout import estimate_quality
+from dsie_torch.cpi.lexicon import stop_list, word_flags
+from dsie_torch.cpi.paper import PaperRanking
+from dsie_torch.cpi.patterns import Pattern
+from dsie_torch.cpi.reuse import apply_patterns
+from dsie_torch.cpi.seeds import Seeds, find_seeds, name_keys
+from dsie_torch.cpi.settings import ExpandSettings
+from dsie_torch.cpi.smoothed import SmoothedRanking
+from dsie_torch.errors import InputError, require
+from dsie_torch.io.decoding import open_text
+from dsie_torch.io.documents import DocumentSource
+from dsie_torch.io.files import StrPath, fingerprint, output_folder, write_json
+from dsie_torch.io.name_lists import NameLists, read_name_lists
+from dsie_torch.io.records import source_name
+from dsie_torch.io.report import write_report
+from dsie_torch.io.tables import Table, read_table, write_table
+
+RESULTS = ("entities.csv", "patterns.csv", "report.html", "metrics.json")
+_UNSTATED_PRECISION = 0.9
+_REPORTED_NAMES, _REPORTED_PATTERNS, _REPORTED_AUTOMATA = 1_500, 30, 6
+
+
+@dataclass(frozen=True)
+class Expansion:
+    entities: pd.DataFrame  # class, entity, score, is_seed, mentions, pattern, sentence, document
+    patterns: pd.DataFrame  # class, pattern, precision, members, extracted, names
+    metrics: dict[str, Any]
+    drawings: dict[str, list[dict[str, Any]]]
+
+    def save(self, folder: StrPath, overwrite: bool = False) -> Path:
+        """Write `entities.csv`, `patterns.csv`, `report.html` and `metrics.json`."""
+        out = output_folder(folder, RESULTS, overwrite)
+        write_table(self.entities, out / "entities.csv")
+        write_table(self.patterns, out / "patterns.csv")
+        new = self.entities[~self.entities["is_seed"]]
+        shown = new.groupby("class").head(_REPORTED_NAMES).drop(columns="is_seed")
+        write_report(
+            out / "report.html",
+            "expand.html",
+            metrics=self.metrics,
+            names=shown.to_numpy().tolist(),
+            patterns=self.patterns.groupby("class").head(_REPORTED_PATTERNS).to_dict("records"),
+            drawings=self.drawings,
+        )
+        write_json(out / "metrics.json", self.metrics)
+        return out
+
+
+def _read_patterns(source: StrPath | pd.DataFrame) -> tuple[dict[str, dict[Pattern, float]], Table]:
+    table = read_table(source, ["class", "pattern"], ["precision", "names"])
+    require(len(table.frame), f"{source_name(source)} holds no patterns")
+    classes: dict[str, dict[Pattern, float]] = {}
+    for line, row in zip(table.lines, table.frame.to_dict("records"), strict=True):
+        try:
+            precision = float(row.get("precision", "").replace(",", ".") or _UNSTATED_PRECISION)
+            require(0 <= precision <= 1, f"precision {precision} is not between 0 and 1")
+            classes.setdefault(row["class"], {})[Pattern.parse(row["pattern"])] = precision
+        except ValueError as error:
+            raise InputError.at(source_name(source), line, str(error)) from error
+    return classes, table
+
+
+def _stop_words(source: StrPath | Iterable[str] | None, language: str) -> frozenset[str]:
+    if isinstance(source, str | PathLike):
+        with open_text(source) as stream:
+            source = stream.read().split()
+    return stop_list(language, source)
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:5]) + ", ..." * (len(names) > 5)
+
+
+def _are_capitalised(corpus: Corpus, seeds: Seeds, choice: str) -> bool:
+    """Whether the corpus capitalises most of each class's seeds, however they were typed."""
+    _, found, capital = find_seeds(corpus, seeds.names)
+    require(
+        len(found),
+        f"none of the seeds occurs in the {corpus.size:,} tokens of the documents "
+        f"({_some(seeds.names)}): check their spelling, or add better-known names",
+    )
+    counts = np.bincount(found, minlength=len(seeds.names))
+    usually = np.bincount(found, capital, len(counts)) > counts / 2
+    shares = pd.Series(usually[counts > 0]).groupby(seeds.labels[counts > 0]).mean()
+    return (
+        bool((shares.drop(-1, errors="ignore") >= 0.5).all())
+        if choice == "auto"
+        else choice != "any"
+    )
+
+
+def _entities(corpus: Corpus, label: str, grown: Grown) -> pd.DataFrame:
+    names = grown.names
+    documents = corpus.documents_at(names.starts).tolist()
+    columns = {
+        "class": label,
+        "entity": names.texts,
+        "score": names.scores.round(6),
+        "is_seed": False,
+        "mentions": names.mentions,
+        "pattern": names.patterns,
+        "sentence": corpus.sentences(names.starts, names.ends),
+        "document": [corpus.document_ids[document] for document in documents],
+    }
+    return pd.DataFrame(columns, index=names.keys)
+
+
+def _with_seeds(found: pd.DataFrame, given: pd.DataFrame, default: float) -> pd.DataFrame:
+    """Add the class's seeds as the user spelled them, whether or not the corpus has them."""
+    blank = {"score": default, "mentions": 0, "pattern": "", "sentence": "", "document": ""}
+    seeds = found.reindex(given.index).fillna(blank)
+    seeds[["class", "entity"]], seeds["is_seed"] = given[["class", "entity"]], True
+    return seeds.astype({"mentions": int})
+
+
+def _drawings(grown: Grown) -> list[dict[str, Any]]:
+    worth = {one.pattern: one.precision * one.members for one in grown.patterns}
+    values = [sum(worth.get(path, 0) for path in one.patterns()) for one in grown.automata]
+    best = sorted(np.flatnonzero(values), key=lambda at: -values[at])[:_REPORTED_AUTOMATA]
+    return [layout(grown.automata[at]) for at in best]
+
+
+def _result(
+    corpus: Corpus,
+    grown: dict[str, Grown],
+    frames: list[pd.DataFrame],
+    capitalised: bool,
+    metrics: dict[str, Any],
+) -> Expansion:
+    entities = pd.concat(frames).sort_values("score", ascending=False, kind="stable")
+    kind = "capitalised" if capitalised else "any"
+    patterns = pd.DataFrame(
+        [
+            (label, str(pattern), round(float(precision), 4), int(members), int(extracted), kind)
+            for label, one in grown.items()
+            for pattern, precision, members, extracted in one.patterns
+        ],
+        columns=["class", "pattern", "precision", "members", "extracted", "names"],
+    )
+    new = entities.loc[~entities["is_seed"], "class"].value_counts()
+    for label, one in grown.items():
+        counts = {"new_names": int(new.get(label, 0)), "patterns": len(one.patterns)}
+        metrics["classes"].setdefault(label, {}).update(counts)
+    if not len(new):
+        metrics["notes"].append("No new names were found: more text or more seeds would help.")
+    metrics["notes"] += [
+        f"Skipped in the documents: {why} ({n})." for why, n in corpus.skipped.items()
+    ]
+    metrics["inputs"] |= corpus.fingerprints
+    size = {"documents": len(corpus.document_ids), "tokens": corpus.size}
+    metrics = {"status": "ok", "names": kind, "corpus": size, **metrics}
+    drawings = {label: _drawings(one) for label, one in grown.items()}
+    return Expansion(entities.reset_index(drop=True), patterns, metrics, drawings)
+
+
+def _start_metrics(source: object, table: Table, settings: ExpandSettings) -> dict[str, Any]:
+    return {
+        "classes": {},
+        "notes": [f"Rows skipped: {why} ({count})." for why, count in table.skipped.items()],
+        "settings": asdict(settings),
+        "inputs": {str(source): fingerprint(source)} if isinstance(source, str | PathLike) else {},
+    }
+
+
+def _review_seeds(seeds: Seeds, mentions: np.ndarray, metrics: dict[str, Any]) -> None:
+    notes = metrics["notes"]
+    if shared := seeds.take(seeds.labels < 0).names:
+        notes.append(f"In several classes, so evidence for none ({len(shared):,}): {_some(shared)}")
+    require(
+        mentions[seeds.labels >= 0].any(),
+        "no seed can be used: each is in several classes, or never stands in the documents as a "
+        "whole name (names=any also finds lower-case terms, and those with numbers)",
+    )
+    for number, label in enumerate(seeds.classes):
+        own = seeds.labels == number
+        found = int((mentions[own] > 0).sum())
+        metrics["classes"][label] = {"seeds": int(own.sum()), "seeds_found": found}
+        if not found:
+            notes.append(f"{label} was not grown: the documents have none of its own seeds.")
+        elif missing := seeds.take(own & (mentions == 0)).names:
+            notes.append(f"{label} seeds not found as names ({len(missing):,}): {_some(missing)}")
+        if 0 < found < 5:
+            notes.append(f"{label} rests on {found} of its seeds; ten or more give a better list.")
+
+
+def expand(
+    docs: DocumentSource,
+    seeds: NameLists,
+    *,
+    stop_words: StrPath | Iterable[str] | None = None,
+    cache: StrPath | None = None,
+    **options: Any,
+) -> Expansion:
+    """Find more names like `seeds` in `docs`. `options` are the fields of `ExpandSettings`."""
+    settings = ExpandSettings(**options)
+    stops = _stop_words(stop_words, settings.language)
+    table = read_name_lists(seeds)
+    metrics = _start_metrics(seeds, table, settings)
+    names = table.frame["entity"].tolist()
+    known = Seeds.of(table.frame["class"].tolist(), names)
+    given = table.frame.set_axis(name_keys(names))
+    with open_corpus(docs, cache) as corpus:
+        capitalised = _are_capitalised(corpus, known, settings.names)
+        paper = settings.ranking == "paper"
+        ranking = (
+            PaperRanking(corpus, word_flags(corpus, stops), capitalised, settings)
+            if paper
+            else SmoothedRanking(corpus, Evidence(corpus, stops, capitalised), settings)
+        )
+        mentions = ranking.mentions(known)
+        _review_seeds(known, mentions, metrics)
+        if not corpus.has_documents:
+            metrics["notes"].append(
+                "The text has few document breaks (blank lines), so each sentence counted as a "
+                "document in weighing words."
+            )
+        grown = dict(zip(known.classes, ranking.grow(known), strict=True))
+        estimates = estimate_quality(ranking.listed_keys, known, mentions > 0, settings)
+        frames = []
+        for (label, one), estimate in zip(grown.items(), estimates, strict=True):
+            metrics["classes"][label] |= estimate
+            found, own = _entities(corpus, label, one), given[given["class"] == label]
+            frames.append(_with_seeds(found, own[~own.index.duplicated()], float(not paper)))
+            frames.append(found[~found.index.isin(known.keys)][: settings.size])
+        return _result(corpus, grown, frames, capitalised, metrics)
+
+
+def find_with_patterns(
+    docs: DocumentSource,
+    patterns: StrPath | pd.DataFrame,
+    *,
+    stop_words: StrPath | Iterable[str] | None = None,
+    cache: StrPath | None = None,
+    **options: Any,
+) -> Expansion:
+    """List the names that fill `patterns`, a table such as `Expansion.patterns`, in `docs`."""
+    settings = ExpandSettings(**options)
+    stops = _stop_words(stop_words, settings.language)
+    classes, table = _read_patterns(patterns)
+    stated = table.frame.get("names", []) if settings.names == "auto" else [settings.names]
+    capitalised = "any" not in set(stated)
+    with open_corpus(docs, cache) as corpus:
+        found = apply_patterns(corpus, word_flags(corpus, stops), capitalised, [*classes.values()])
+        grown = dict(zip(classes, found, strict=True))
+        frames = [_entities(corpus, label, one)[: settings.size] for label, one in grown.items()]
+        return _result(
+            corpus, grown, frames, capitalised, _start_metrics(patterns, table, settings)
+        )

@@ -1,0 +1,156 @@
+"""Train a named-entity tagger, measure it, save it, and run it on raw text."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from tqdm import tqdm
+
+from dsie_torch.cpi.tagger import Crf, TagSettings, only_types
+from dsie_torch.errors import InputError, require
+from dsie_torch.evaluation.spans import span_scores
+from dsie_torch.io.conll import Sentence, read_conll
+from dsie_torch.io.documents import DocumentSource, read_documents
+from dsie_torch.io.files import StrPath, atomic, fingerprint, write_json
+from dsie_torch.io.name_lists import NameLists, read_name_lists
+from dsie_torch.io.tables import write_table
+from dsie_torch.text.batches import Batch, batches
+from dsie_torch.text.sentences import is_abbreviation
+from dsie_torch.text.tokens import Vocabulary
+
+_FORMAT = "dsie tagger 1"
+_COLUMNS = ["document", "start", "end", "type", "entity", "score"]
+
+
+def _sentences(source: StrPath | Sequence[Sentence]) -> Sequence[Sentence]:
+    return read_conll(source) if isinstance(source, str | PathLike) else source
+
+
+def _lists(source: NameLists | None) -> tuple[pd.DataFrame, dict[str, int]]:
+    """Names not marked otherwise count as seeds."""
+    if source is None:
+        return pd.DataFrame({"class": [], "entity": [], "is_seed": np.empty(0, bool)}), {}
+    table = read_name_lists(source, ["is_seed"])
+    marks = table.frame.get("is_seed", pd.Series("", table.frame.index)).str.lower()
+    return table.frame.assign(is_seed=~marks.isin(["false", "0", "no"])), table.skipped
+
+
+def _conll_tokens(batch: Batch) -> Iterator[list[tuple[int, int]]]:
+    """Each sentence's tokens as CoNLL files cut them: `Oslo-based` and `Mr.` are one each."""
+    starts, ends = batch.tokens.starts.tolist(), batch.tokens.ends.tolist()
+    for first, limit in pairwise(batch.sentence_offsets.tolist()):
+        spans = [(starts[first], ends[first])]
+        for at in range(first + 1, limit):
+            start, end = starts[at], ends[at]
+            word, before = batch.text[start:end], batch.text[slice(*spans[-1])]
+            tied = start == spans[-1][1] and (
+                (word == "-" and before[-1].isalnum() and batch.text[end : end + 1].isalnum())
+                or (before[-1] == "-" and before[0].isalnum())
+                or (word == "." and at + 1 < limit and is_abbreviation(before))
+            )
+            spans.append((spans.pop()[0] if tied else start, end))
+        yield spans
+
+
+class Tagger:
+    """A CRF that marks names in text, helped by lists such as those `expand` grows."""
+
+    def __init__(self, crf: Crf, about: dict[str, Any]) -> None:
+        self._crf = crf
+        self.about = about  # its types, and what it was trained on
+
+    @classmethod
+    def fit(
+        cls, train: StrPath | Sequence[Sentence], lists: NameLists | None = None, **options: Any
+    ) -> "Tagger":
+        """Train on a CoNLL file. `options` are the fields of `TagSettings`."""
+        settings = TagSettings(**options)
+        sentences, (names, skipped) = _sentences(train), _lists(lists)
+        sizes = list(accumulate(len(sentence.words) for sentence in sentences))
+        used = min(int(np.searchsorted(sizes, settings.train_tokens or np.inf)) + 1, len(sizes))
+        present = {kind for sentence in sentences[:used] for _, _, kind in sentence.spans}
+        require(present, "the training tokens hold no entity: every tag is O")
+        types = sorted(set(settings.types or present))
+        require(
+            present.issuperset(types),
+            f"types={types}: the training tokens have only {', '.join(sorted(present))}",
+        )
+        kept = [*only_types(sentences[:used], types), *sentences[used:]]
+        about = {
+            "types": types,
+            "only": types if settings.types else None,
+            "tokens": sizes[used - 1],
+            "columns": len(sentences[0].columns),
+            "listed_names": len(names),
+            "list_rows_skipped": skipped,
+        }
+        return cls(Crf.train(kept, used, names, settings), about)
+
+    def evaluate(self, test: StrPath | Sequence[Sentence]) -> dict[str, Any]:
+        """Entity-level scores from 0 to 1, over the types asked for in training, or all."""
+        sentences = _sentences(test)
+        if any(len(one.columns) != self.about["columns"] for one in sentences):
+            sentences = [one._replace(columns=()) for one in sentences]
+        gold = only_types(sentences, self.about["only"]) if self.about["only"] else sentences
+        found = map(list, self._crf.predict(sentences))
+        return {"protocol": "entity-level"} | span_scores((one.spans for one in gold), found)
+
+    def tag(self, docs: DocumentSource, skipped: Counter[str] | None = None) -> pd.DataFrame:
+        """A row for each mention. `start` and `end` count characters of the document's text."""
+        parts = []
+        documents = tqdm(read_documents(docs, skipped), unit=" docs", disable=None, delay=2)
+        for batch in batches(documents, Vocabulary(), characters=200_000):
+            tokens = list(_conll_tokens(batch))
+            sentences = [Sentence([batch.text[a:b] for a, b in spans]) for spans in tokens]
+            rows = []
+            for spans, found in zip(tokens, self._crf.predict(sentences), strict=True):
+                for (first, limit, kind), score in found.items():
+                    start, end = spans[first][0], spans[limit - 1][1]
+                    number = np.searchsorted(batch.document_starts, start, "right") - 1
+                    origin = int(batch.document_starts[number])
+                    place = (batch.documents[number].id, start - origin, end - origin)
+                    rows.append((*place, kind, batch.text[start:end], round(score, 4)))
+            parts += [pd.DataFrame(rows, columns=_COLUMNS)] if rows else []
+        return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=_COLUMNS)
+
+    def save(self, folder: StrPath, overwrite: bool = False) -> None:
+        target = Path(folder).expanduser()
+        if target.exists() and any(target.iterdir()):
+            require(
+                (target / "tagger.json").exists(), f"{folder} holds other files: choose another"
+            )
+            require(overwrite, f"{folder} already holds a tagger: set overwrite to replace it")
+        with atomic(target) as draft:
+            draft.mkdir()
+            (draft / "weights.crfsuite").write_bytes(self._crf.weights)
+            write_table(self._crf.lists, draft / "lists.parquet")
+            weights = fingerprint(draft / "weights.crfsuite")
+            write_json(draft / "tagger.json", {"format": _FORMAT, "weights": weights} | self.about)
+
+    @classmethod
+    def load(cls, folder: StrPath) -> "Tagger":
+        """`folder` is a saved tagger, or the run that holds one as `model/`."""
+        root = Path(folder).expanduser()
+        root = root / "model" if (root / "model").is_dir() else root
+        require(
+            (root / "tagger.json").is_file(), f"{folder} is not a tagger: it has no tagger.json"
+        )
+        try:
+            about = json.loads((root / "tagger.json").read_bytes())
+            saved_as, weights = about.pop("format"), about.pop("weights")
+            lists = pd.read_parquet(root / "lists.parquet")
+        except (ValueError, KeyError, OSError) as error:
+            raise InputError(f"{folder} is damaged: {error}") from error
+        require(saved_as == _FORMAT, f"{folder} has format {saved_as!r}; this reads {_FORMAT!r}")
+        # CRFsuite does not check what it reads, and would crash on a damaged file.
+        file = root / "weights.crfsuite"
+        require(
+            fingerprint(file) == weights, f"{file} is damaged: it is not the file that was saved"
+        )
+        return cls(Crf(file.read_bytes(), lists), about)
