@@ -3,7 +3,7 @@ defaults:
   - command
   - _self_
 
-out: runs/${hydra:job.config_name}-${now:%Y%m%d-%H%M%S-%f}
+out: runs/${now:%Y%m%d-%H%M%S-%f}
 overwrite: false
 seed: 0
 

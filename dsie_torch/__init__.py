@@ -1,1 +1,37 @@
-"""Find the facts and names that a table lacks, from text."""
+"""Find the facts and names that a table lacks, from text.
+
+Names are imported on first use, so that `dsie_torch.cpi` never loads torch.
+"""
+
+import importlib
+from typing import Any
+
+_HOMES = {
+    "InputError": "errors",
+    "read_instances": "io.instances",
+    "DataSettings": "pipelines.preparation",
+    "prepare": "pipelines.preparation",
+    "Recipe": "pipelines.recipe",
+    "MULTIR": "pipelines.recipe",
+    "DNMAR": "pipelines.recipe",
+    "DNMAR_STAR": "pipelines.recipe",
+    "train": "pipelines.training",
+    "RelationModel": "pipelines.model",
+    "predict": "pipelines.scoring",
+    "evaluate": "pipelines.scoring",
+}
+_SUBPACKAGES = ("cpi", "inference", "nn", "training")
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBPACKAGES:
+        return importlib.import_module(f"{__name__}.{name}")
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*_HOMES, *_SUBPACKAGES]

@@ -13,6 +13,7 @@ PATH_KEYS = frozenset(
 
 
 def _quote(path: str) -> str:
+    path = str(Path(path).expanduser()) if path.startswith("~/") else path
     literal = re.sub(r"(\\*)\$\{", r"\1\1\\${", path)  # `${` would start an interpolation
     return QuotedString(literal, Quote.single).with_quotes()
 

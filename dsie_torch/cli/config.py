@@ -1,5 +1,6 @@
 """From Hydra's config to the library's plain settings."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -23,6 +24,16 @@ def settings(schema: type[Settings], node: DictConfig | dict[str, Any], prefix: 
     except OmegaConfBaseException as error:
         key = f"{prefix}.{error.key}".lstrip(".")
         raise InputError(f"{key}: {str(error).splitlines()[0]}") from error
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    overwrite: bool
+    seed: int
+
+
+def run_settings(config: DictConfig) -> RunSettings:
+    return settings(RunSettings, {"overwrite": config.overwrite, "seed": config.seed}, "")
 
 
 def in_sweep() -> bool:

@@ -37,7 +37,12 @@ def _run(command: str, arguments: list[str]) -> None:
 
     @hydra.main(config_path=str(config_folder()), config_name=command, version_base="1.3")
     def job(config: DictConfig) -> object:
-        return importlib.import_module(f"dsie_torch.cli.{command}").run(config)
+        try:
+            return importlib.import_module(f"dsie_torch.cli.{command}").run(config)
+        except MissingMandatoryValue as error:
+            sys.exit(f"error: {error.full_key}= is required; see dsie {command} --help")
+        except (InputError, OSError) as error:
+            sys.exit(f"error: {error}")  # any other exception, Hydra would print a line about
 
     # Hydra reads `sys.argv` itself, and argparse wants all flags on one side of the overrides.
     multirun = any(flag in arguments for flag in ("-m", "--multirun"))
@@ -46,8 +51,6 @@ def _run(command: str, arguments: list[str]) -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # makes Hydra raise, so that errors are worded here
     try:
         job()
-    except MissingMandatoryValue as error:
-        raise InputError(f"{error.full_key}= is required; see dsie {command} --help") from error
     except (HydraException, OmegaConfBaseException) as error:
         raise InputError(_hydra_problem(error, command)) from error
 

@@ -72,7 +72,7 @@ def cuda_kernel() -> Any:
     from numba import cuda
 
     def on_cuda(arrays: tuple, seed: int, options: KernelOptions) -> None:
-        _solve_share(np.int64(cuda.grid(1)), arrays, seed, options)
+        _solve_share(np.int64(cuda.grid(1)), arrays, seed, options)  # type: ignore[call-arg]
 
     return cuda.jit(on_cuda)
 
@@ -87,7 +87,7 @@ def launch_cuda(
 def cpu_workers() -> int:
     """Hold Numba to torch's thread count, which Numba's start-up would otherwise reset."""
     wanted = torch.get_num_threads()
-    workers = min(wanted, numba.config.NUMBA_NUM_THREADS)
+    workers = min(wanted, numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
     numba.set_num_threads(workers)
     if torch.get_num_threads() != wanted:
         torch.set_num_threads(wanted)

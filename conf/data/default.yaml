@@ -1,0 +1,7 @@
+# With no files, a generated corpus is used.
+train: null
+dev: null
+test: null
+kb: null
+hide_facts: 0.0
+min_count: 2

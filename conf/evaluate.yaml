@@ -1,0 +1,14 @@
+defaults:
+  - run
+  - _self_
+
+model_dir: ???
+data:
+  test: ???
+
+hydra:
+  help:
+    header: |
+      Measure a saved model. The test file's format decides the protocol.
+
+        dsie evaluate model_dir=runs/first/model data.test=test.jsonl

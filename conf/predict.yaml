@@ -1,0 +1,16 @@
+defaults:
+  - command
+  - _self_
+
+model_dir: ???
+input: ???
+output: ???
+explain: 0
+
+hydra:
+  help:
+    header: |
+      Write a JSON line for each instance of a file, with the probability of every label.
+      explain=5 adds the five strongest features behind each relation found.
+
+        dsie predict model_dir=runs/first/model input=rows.jsonl output=scores.jsonl

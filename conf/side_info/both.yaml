@@ -1,0 +1,6 @@
+defaults:
+  - popularity
+  - alignment
+  - _self_
+
+popularity: true

@@ -1,0 +1,2 @@
+popularity: false
+alignment: false

@@ -1,0 +1,29 @@
+defaults:
+  - run
+  - data: default
+  - side_info: none
+  - model: dnmar_star
+  - inference: local_search
+  - trainer: default
+  - _self_
+  - override hydra/launcher: joblib
+
+# A folder that keeps prepared data between runs. The jobs of one sweep share it anyway.
+cache: null
+
+hydra:
+  callbacks:
+    sweep:
+      _target_: dsie_torch.cli.sweep.SweepSummary
+  help:
+    header: |
+      Train a relation extractor by distant supervision.
+
+        dsie train model=dnmar data.train=train.jsonl data.test=test.jsonl
+        dsie train -m model=dnmar model.alpha_MID=2,5,20
+
+      Groups:
+        model=multir|dnmar|dnmar_star
+        inference=local_search|exact|astar
+        side_info=none|popularity|alignment|both
+        data=default|nyt10|nyt10m   (default with no data.train: a generated corpus)

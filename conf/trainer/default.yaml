@@ -1,0 +1,4 @@
+epochs: 20
+batch_size: 1024  # bags, at most
+warmup_epochs: 2
+device: cpu

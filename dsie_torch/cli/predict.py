@@ -1,0 +1,16 @@
+"""`dsie predict`"""
+
+from omegaconf import DictConfig
+
+from dsie_torch.cli.summary import print_notes
+from dsie_torch.errors import require
+from dsie_torch.pipelines.model import RelationModel
+from dsie_torch.pipelines.scoring import predict
+
+
+def run(config: DictConfig) -> None:
+    source, output, explain = config.input, config.output, config.explain
+    require(type(explain) is int, f"explain must be a number of features, not {explain!r}")
+    corpus = predict(RelationModel.load(config.model_dir), source, output, explain)
+    print_notes(source, corpus.notes)
+    print(f"wrote {len(corpus):,} predictions to {output}")

@@ -1,0 +1,169 @@
+"""Sentences, mentions and instances as flat arrays: what every reader produces."""
+
+from array import array
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from dsie_torch.errors import require
+from dsie_torch.ragged import offsets_of
+from dsie_torch.text.tokens import Vocabulary
+
+NA = "NA"
+_NO_RELATION = frozenset({"", "na", "n/a", "none", "no_relation"})
+_SENTENCES_PER_CHUNK = 10_000
+MAX_SENTENCE_CHARACTERS = 100_000
+
+
+class Mentions(NamedTuple):
+    sentence: np.ndarray
+    start: np.ndarray  # in `Corpus.tokens`
+    end: np.ndarray  # excluded; equal to `start` where the sentence lacks the name
+    entity: np.ndarray
+    type: np.ndarray  # in `Corpus.types`, or -1
+
+
+class GivenFeatures(NamedTuple):
+    """Features that came ready-made, a row for each instance."""
+
+    names: list[str]
+    ids: np.ndarray
+    offsets: np.ndarray
+
+
+@dataclass
+class Corpus:
+    """An instance is an ordered pair of mentions in one sentence. Instances are in input order."""
+
+    source: str
+    sentences: Sequence[str]
+    vocabulary: Vocabulary
+    tokens: np.ndarray
+    sentence_offsets: np.ndarray
+    mentions: Mentions
+    entities: list[str]  # a name for each entity
+    types: list[str]
+    heads: np.ndarray  # [instances] a mention each
+    tails: np.ndarray
+    relations: list[str]  # NA is not one
+    labels: np.ndarray  # [n, (instance, relation)] what the file holds true
+    protocol: str = "held-out"
+    judged: np.ndarray | None = None  # [n, (instance, relation)] for the sentential protocol
+    given: GivenFeatures | None = None
+    notes: dict[str, int] = field(default_factory=dict)  # what was odd, and how often
+
+    def __len__(self) -> int:
+        return len(self.heads)
+
+    @property
+    def pairs(self) -> np.ndarray:
+        """[instances, (head entity, tail entity)]"""
+        return np.stack([self.mentions.entity[self.heads], self.mentions.entity[self.tails]], 1)
+
+
+class BadRow(Exception):
+    """Raised by a row's parser; the reader adds the file and the line."""
+
+
+class CorpusBuilder:
+    """Collects rows with character spans, so that one tokeniser serves every format."""
+
+    def __init__(self) -> None:
+        self.protocol = "held-out"
+        self.notes: Counter[str] = Counter()
+        self.given: GivenFeatures | None = None
+        self._sentences: dict[str, int] = {}
+        self._entities: dict[str, int] = {}
+        self._names: list[str] = []
+        self._types: dict[str | None, int] = {None: -1, "": -1}
+        self._relations: dict[str, int] = {}
+        self._mentions, self._pairs = array("i"), array("i")
+        self._labels, self._judged = array("i"), array("i")
+
+    def sentence(self, text: str) -> int:
+        if len(text) > MAX_SENTENCE_CHARACTERS:
+            raise BadRow(f"the sentence is longer than {MAX_SENTENCE_CHARACTERS:,} characters")
+        return self._sentences.setdefault(text, len(self._sentences))
+
+    def mention(
+        self, sentence: int, span: tuple[int, int], key: str, name: str, kind: str | None = None
+    ) -> int:
+        """Mentions with the same `key` are of one entity."""
+        entity = self._entities.setdefault(key, len(self._names))
+        if entity == len(self._names):
+            self._names.append(name)
+        type_id = self._types.setdefault(kind, len(self._types) - 2)
+        self._mentions.extend((sentence, *span, entity, type_id))
+        return len(self._mentions) // 5 - 1
+
+    def instance(self, head: int, tail: int, relations: Iterable[str] = ()) -> None:
+        self._pairs.extend((head, tail))
+        for relation in relations:
+            self._attach(self._labels, relation)
+
+    def judge(self, relation: str) -> None:
+        """Somebody judged whether the last instance states `relation`."""
+        self._attach(self._judged, relation)
+
+    def _attach(self, rows: array, relation: str) -> None:
+        relation = relation.strip()
+        if relation.lower() not in _NO_RELATION:
+            number = self._relations.setdefault(relation, len(self._relations))
+            rows.extend((len(self._pairs) // 2 - 1, number))
+
+    def build(self, source: str) -> Corpus:
+        require(self._pairs, f"{source} holds no instances")
+        sentences, vocabulary = list(self._sentences), Vocabulary()
+        sentence, start, end, entity, kind = _matrix(self._mentions, 5).T.copy()
+        tokens, offsets, start, end = _tokenize(vocabulary, sentences, sentence, start, end)
+        heads, tails = _matrix(self._pairs, 2).T.copy()
+        return Corpus(
+            source=source,
+            sentences=sentences,
+            vocabulary=vocabulary,
+            tokens=tokens,
+            sentence_offsets=offsets,
+            mentions=Mentions(sentence, start, end, entity, kind),
+            entities=self._names,
+            types=[name for name in self._types if name],
+            heads=heads,
+            tails=tails,
+            relations=list(self._relations),
+            labels=_matrix(self._labels, 2),
+            protocol=self.protocol,
+            judged=_matrix(self._judged, 2) if self.protocol == "sentential" else None,
+            given=self.given,
+            notes=dict(self.notes),
+        )
+
+
+def _matrix(values: array, columns: int) -> np.ndarray:
+    return np.array(values, np.int64).reshape(-1, columns)
+
+
+def _tokenize(
+    vocabulary: Vocabulary,
+    sentences: list[str],
+    sentence: np.ndarray,
+    start: np.ndarray,
+    end: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Token ids, sentence offsets, and the tokens that each character span touches."""
+    order = np.argsort(sentence, kind="stable")
+    firsts = range(0, len(sentences), _SENTENCES_PER_CHUNK)
+    groups = np.split(order, np.searchsorted(sentence[order], firsts[1:]))
+    parts, lengths, done = [], [], 0
+    for first, group in zip(firsts, groups, strict=True):
+        chunk = sentences[first : first + _SENTENCES_PER_CHUNK]
+        origins = offsets_of(np.fromiter(map(len, chunk), np.int64) + 1)
+        tokens = vocabulary.tokenize("\n".join(chunk))
+        origin = origins[sentence[group] - first]
+        start[group] = done + np.searchsorted(tokens.ends, origin + start[group], "right")
+        end[group] = done + np.searchsorted(tokens.starts, origin + end[group])
+        parts.append(tokens.ids)
+        lengths.append(np.diff(np.searchsorted(tokens.starts, origins)))
+        done += len(tokens.ids)
+    return np.concatenate(parts), offsets_of(np.concatenate(lengths)), start, end

@@ -1,0 +1,59 @@
+"""OpenNRE: a JSON object a line, with `token` and token offsets or `text` and character offsets."""
+
+from typing import Any
+
+from dsie_torch.io.corpus import BadRow, CorpusBuilder
+from dsie_torch.io.formats.fields import joined, optional, required, token_span
+from dsie_torch.text.folding import name_key
+
+
+def _add_mention(
+    corpus: CorpusBuilder, row: dict, role: str, sentence: int, text: str, tokens: list[str] | None
+) -> int:
+    entity = required(row, role, dict)
+    position = required(entity, "pos", list)
+    if len(position) != 2 or type(position[0]) is not int or type(position[1]) is not int:
+        raise BadRow(f'"{role}.pos" must be two whole numbers, not {position}')
+    unit, size = ("characters", len(text)) if tokens is None else ("tokens", len(tokens))
+    start, end = position
+    if not 0 <= start < end <= size:
+        raise BadRow(
+            f'"{role}.pos" {position} is empty or outside the sentence, which has {size} {unit} '
+            "(the end is excluded)"
+        )
+    if tokens is not None:
+        start, end = token_span(tokens, start, end)
+    found = text[start:end]
+    name = optional(entity, "name", str) or found
+    if name != found and not _same_entity(name, found, text):
+        raise BadRow(
+            f'"{role}.pos" {position} covers {found!r}, but the name is {name!r}: '
+            f"offsets count {unit} here, and the end is excluded"
+        )
+    key = name if entity.get("id") in (None, "") else f"id:{entity['id']}"
+    return corpus.mention(sentence, (start, end), key, name, optional(entity, "type", str))
+
+
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalnum, name_key(name).replace("-lrb-", "").replace("-rrb-", "")))
+
+
+def _same_entity(name: str, found: str, text: str) -> bool:
+    """Another spelling will do, and so will a short form where the sentence lacks the full name."""
+    shortened = name not in text and not set(found.split()).isdisjoint(name.split())
+    return shortened or _letters(name) == _letters(found)
+
+
+def add_row(corpus: CorpusBuilder, row: Any) -> None:
+    tokens = optional(row, "token", list)
+    text = required(row, "text", str) if tokens is None else joined(tokens, "token")
+    sentence = corpus.sentence(text)
+    head = _add_mention(corpus, row, "h", sentence, text, tokens)
+    tail = _add_mention(corpus, row, "t", sentence, text, tokens)
+    relations = optional(row, "anno_relation_list", list)
+    if relations is None:
+        relations = [optional(row, "relation", str) or ""]
+    else:
+        joined(relations, "anno_relation_list")
+        corpus.protocol = "manual"
+    corpus.instance(head, tail, relations)

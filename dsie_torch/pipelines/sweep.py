@@ -1,0 +1,59 @@
+"""Sum up the finished jobs of a sweep. The choice among them reads dev scores only."""
+
+import csv
+import json
+import math
+import statistics
+from collections import defaultdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from dsie_torch.io.files import atomic
+
+
+class Sweep(NamedTuple):
+    rows: list[dict[str, Any]]
+    best: dict[str, Any] | None  # None without dev data, or if every job collapsed
+
+
+def _row(job: Path) -> dict[str, Any]:
+    metrics = json.loads((job / "metrics.json").read_bytes())
+    scores = {f"{name}_ap": metrics[name]["ap"] for name in ("dev", "test") if name in metrics}
+    state = {key: metrics[key] for key in ("generated_data", "status")}
+    return {"job": job.name, **metrics["settings"], **state, **scores}
+
+
+def _plot(folder: Path, rows: list[dict[str, Any]]) -> None:
+    from dsie_torch.evaluation.plots import plot_heat_map  # matplotlib is slow to import
+
+    split = "dev" if "dev_ap" in rows[0] else "test"
+    scores = defaultdict(list)
+    for row in rows:
+        score = row.get(f"{split}_ap", math.nan) if row["status"] == "ok" else math.nan
+        scores[float(row["alpha_MIT"]), float(row["alpha_MID"])].append(score)
+    if len(scores) > 1 and f"{split}_ap" in rows[0]:
+        cells = {cell: statistics.fmean(values) for cell, values in scores.items()}
+        title = f"{split} AP" + " (mean over the other swept keys)" * (len(rows) > len(cells))
+        plot_heat_map(folder / "sweep.png", title, ("alpha_MIT", "alpha_MID"), cells)
+
+
+def summarize(folder: Path, overrides: dict[str, str]) -> Sweep:
+    """Write `sweep.csv` and `sweep.png`. `overrides` says, by job folder, what each job varied."""
+    rows = [
+        _row(folder / job) | {"overrides": varied}
+        for job, varied in overrides.items()
+        if (folder / job / "metrics.json").exists()
+    ]
+    if not rows:
+        return Sweep([], None)
+    eligible = [row for row in rows if row["status"] == "ok" and "dev_ap" in row]
+    best = max(eligible, key=lambda row: row["dev_ap"], default=None)
+    with (
+        atomic(folder / "sweep.csv") as draft,
+        draft.open("w", encoding="utf-8", newline="") as file,
+    ):
+        writer = csv.DictWriter(file, [*dict.fromkeys(key for row in rows for key in row), "best"])
+        writer.writeheader()
+        writer.writerows(row | {"best": row is best} for row in rows)
+    _plot(folder, rows)
+    return Sweep(rows, best)

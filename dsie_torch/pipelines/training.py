@@ -1,0 +1,122 @@
+"""Train a model on prepared data, score it, and write the run's folder."""
+
+import math
+import statistics
+from contextlib import ExitStack
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from tqdm import tqdm
+
+from dsie_torch.evaluation.protocols import Result
+from dsie_torch.io.files import StrPath, output_folder, write_json
+from dsie_torch.nn.classifier import Classifier, log_probabilities, score_rows
+from dsie_torch.pipelines.model import RelationModel
+from dsie_torch.pipelines.preparation import Prepared, Split
+from dsie_torch.pipelines.recipe import DNMAR_STAR, Recipe
+from dsie_torch.training import EpochReport
+from dsie_torch.training.collapse import diagnose
+
+RESULTS = ("model", "metrics.json")
+
+
+class Run(NamedTuple):
+    model: RelationModel
+    metrics: dict[str, Any]
+    results: dict[str, Result]  # dev and test, where given
+
+
+def _score(weight: torch.Tensor, split: Split) -> Result:
+    return split.answers.evaluate(log_probabilities(score_rows(weight, split.rows)))
+
+
+def _metrics(
+    data: Prepared,
+    recipe: Recipe,
+    reports: list[EpochReport],
+    weight: torch.Tensor,
+    results: dict[str, Result],
+) -> dict[str, Any]:
+    predicted = score_rows(weight, data.bags.features).numpy().argmax(axis=1)
+    collapse = diagnose(predicted, data.bags)
+    last = asdict(reports[-1])
+    train = {
+        "seconds_per_epoch": statistics.median(report.seconds for report in reports),
+        "sentences": len(data.bags.features),
+        "bags": len(data.bags),
+        "facts": int(data.bags.facts.sum()),
+        "features": len(data.keys),
+        "share_labelled": float((predicted > 0).mean()),
+        **{name: last[name] for name in ("mistakes", "missing_in_text", "missing_in_kb")},
+        "relation_groups": recipe.side_info.relation_groups(data.labels, data.bags.facts),
+    }
+    if recipe.inference.method == "exact":
+        train["bags_past_node_budget"] = sum(report.unproven for report in reports)
+    return {
+        "status": "collapsed" if collapse else "ok",
+        **({"problem": collapse} if collapse else {}),
+        "generated_data": data.generated,
+        "settings": {
+            key: "inf" if value == math.inf else value for key, value in recipe.summary().items()
+        },
+        "train": train,
+        **{
+            name: results[name].summary() | {"overlap": split.overlap}
+            for name, split in data.splits.items()
+        },
+        "inputs": data.inputs,
+    }
+
+
+def _write(run: Run, folder: Path) -> None:
+    from dsie_torch.evaluation.plots import plot_result  # matplotlib is slow to import
+
+    run.model.save(folder / "model")
+    for name, result in run.results.items():
+        plot_result(folder, name, result, ", generated data" * run.metrics["generated_data"])
+    write_json(folder / "metrics.json", run.metrics)  # last: it marks the run as complete
+
+
+def train(
+    data: Prepared,
+    recipe: Recipe = DNMAR_STAR,
+    out: StrPath | None = None,
+    *,
+    overwrite: bool = False,
+    progress: bool = False,
+) -> Run:
+    """With `out`, also write the model, metrics, plots and TensorBoard events there."""
+    folder = None if out is None else output_folder(out, RESULTS, overwrite)
+    trainer, reports, board = recipe.make_trainer(data), [], None
+    epochs = recipe.trainer.epochs
+    with ExitStack() as stack:
+        if folder:
+            from dsie_torch.training.board import Board  # TensorBoard is slow to import
+
+            for earlier in folder.glob("events.out.tfevents.*"):
+                earlier.unlink()
+            board = stack.enter_context(Board(folder))
+        for report in tqdm(
+            trainer.epochs(), "training", epochs, unit="epoch", disable=not progress
+        ):
+            reports.append(report)
+            if board:
+                board.add_epoch(report, len(data.bags.features))
+            if board and "dev" in data.splits and report.epoch < epochs:
+                result = _score(trainer.final_weights()["weight"], data.splits["dev"])
+                board.add_result("dev", result, report.epoch)
+        weight = trainer.final_weights()["weight"].cpu()
+        del trainer
+        results = {name: _score(weight, split) for name, split in data.splits.items()}
+        metrics = _metrics(data, recipe, reports, weight, results)
+        if board:
+            for name, result in results.items():
+                board.add_result(name, result, epochs)
+            board.add_settings(recipe.summary() | {"status": metrics["status"]}, list(results))
+    classifier = Classifier(data.labels, data.templates, data.keys, weight.numpy()).pruned()
+    run = Run(RelationModel(classifier, data.typer), metrics, results)
+    if folder:
+        _write(run, folder)
+    return run

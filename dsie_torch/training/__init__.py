@@ -1,0 +1,6 @@
+"""The training loop, the averaged perceptron, and monitoring."""
+
+from dsie_torch.training.optimizer import AveragedPerceptron
+from dsie_torch.training.trainer import EpochReport, Trainer, TrainerSettings
+
+__all__ = ["AveragedPerceptron", "EpochReport", "Trainer", "TrainerSettings"]

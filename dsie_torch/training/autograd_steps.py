@@ -1,0 +1,56 @@
+"""Training steps through autograd. Everything stays on the scorer's device."""
+
+import numpy as np
+import torch
+
+from dsie_torch.data.bags import Bags
+from dsie_torch.inference import Search, solve
+from dsie_torch.nn.loss import perceptron_loss
+
+
+def _take(offsets: torch.Tensor, rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """`ragged.take_rows`, for tensors on any device."""
+    lengths = offsets[rows + 1] - offsets[rows]
+    taken = torch.nn.functional.pad(lengths.cumsum(0), (1, 0))
+    shifts = (offsets[rows] - taken[:-1]).repeat_interleave(lengths)
+    return shifts + torch.arange(len(shifts), device=shifts.device), taken
+
+
+class AutogradSteps:
+    def __init__(
+        self,
+        scorer: torch.nn.Module,
+        optimizer: torch.optim.Optimizer,
+        bags: Bags,
+        bonus: torch.Tensor,
+        search: Search,
+    ) -> None:
+        self._scorer, self._optimizer, self._search = scorer, optimizer, search
+        self._device = next(scorer.parameters()).device
+        self._bonus = bonus.to(self._device)
+        self._ids, self._row_offsets, self._bag_offsets = (
+            torch.as_tensor(array, device=self._device)
+            for array in (bags.features.ids, bags.features.offsets, bags.offsets)
+        )
+
+    def run(
+        self, order: np.ndarray, batch_size: int, seed: int, hard: bool
+    ) -> tuple[np.ndarray, int, int]:
+        """Returns each sentence's target, the mistakes, and the bags with no proven optimum."""
+        targets = self._bag_offsets.new_zeros(len(self._row_offsets) - 1)
+        mistakes, unproven = targets.new_zeros(2)
+        for batch in torch.as_tensor(order, device=self._device).split(batch_size):
+            rows, offsets = _take(self._bag_offsets, batch)
+            positions, row_offsets = _take(self._row_offsets, rows)
+            scores = self._scorer(self._ids[positions].long(), row_offsets)
+            bonus = self._bonus[batch]
+            if hard:
+                bonus = bonus.masked_fill(bonus < 0, -torch.inf)
+            solution = solve(scores, offsets, bonus, self._search, seed=seed, bag_ids=batch)
+            self._optimizer.zero_grad()
+            perceptron_loss(scores, solution.labels).backward()
+            self._optimizer.step()
+            targets[rows] = solution.labels
+            mistakes += (scores.argmax(dim=1) != solution.labels).sum()
+            unproven += (~solution.proven).sum()
+        return targets.cpu().numpy(), int(mistakes), int(unproven)

@@ -1,0 +1,26 @@
+"""Notice a model that labels everything, or nothing."""
+
+import numpy as np
+
+from dsie_torch.data.bags import Bags
+
+_ENOUGH_SENTENCES = 20
+
+
+def diagnose(predicted: np.ndarray, bags: Bags) -> str | None:
+    """Why the labels that a model gives its training sentences are a collapse, if they are."""
+    has_fact = bags.facts.any(axis=1)
+    related, labelled = np.repeat(has_fact, np.diff(bags.offsets)), predicted > 0
+    if labelled.sum() < 0.1 * has_fact.sum():
+        return (
+            f"only {labelled.sum():,} training sentences get a relation, though {has_fact.sum():,} "
+            "pairs have a fact: raise model.alpha_MIT"
+        )
+    # The more of the text the table covers, the more of the rest may really be missing from it.
+    strays = labelled[~related]
+    if len(strays) >= _ENOUGH_SENTENCES and strays.mean() > min(0.65, 0.25 + related.mean()):
+        return (
+            f"{strays.mean():.0%} of the training sentences whose pair has no fact get a "
+            "relation: raise model.alpha_MID"
+        )
+    return None

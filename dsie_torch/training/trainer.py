@@ -1,0 +1,128 @@
+"""The training loop. It owns no files and no metrics: it yields a report after each epoch."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from dsie_torch.data.bags import Bags
+from dsie_torch.errors import InputError, require
+from dsie_torch.inference import Search
+from dsie_torch.inference.api import check_bonus
+from dsie_torch.nn.sparse_linear import SparseLinear
+from dsie_torch.ragged import row_of_each
+from dsie_torch.training.autograd_steps import AutogradSteps
+from dsie_torch.training.compiled_steps import CompiledSteps
+from dsie_torch.training.optimizer import AveragedPerceptron
+
+_FIRST_EPOCH_STEPS = 128
+
+
+@dataclass(frozen=True)
+class TrainerSettings:
+    epochs: int = 20
+    batch_size: int = 1024  # bags, at most
+    warmup_epochs: int = 2  # with alpha_MID infinite; never more than half of all epochs
+    device: str = "cpu"
+
+    def __post_init__(self) -> None:
+        require(self.epochs > 0, f"trainer.epochs must be above 0, not {self.epochs}")
+        require(self.batch_size > 0, f"trainer.batch_size must be above 0, not {self.batch_size}")
+        require(self.warmup_epochs >= 0, "trainer.warmup_epochs must be 0 or more")
+        try:
+            torch.empty(1, device=self.device).cpu()
+        except (RuntimeError, AssertionError, ImportError) as error:
+            problem = str(error).splitlines()[0]
+            raise InputError(f"trainer.device={self.device} cannot be used: {problem}") from error
+
+
+@dataclass(frozen=True)
+class EpochReport:
+    epoch: int
+    seconds: float
+    mistakes: int  # sentences whose best label was not their target
+    missing_in_text: int  # facts of the knowledge base that no sentence was given
+    missing_in_kb: int  # facts that a sentence was given and the knowledge base lacks
+    unproven: int  # bags whose targets are not known to be optimal
+
+
+class Trainer:
+    """Trains `scorer(ids, offsets) -> [sentences, labels]` in place, on bags and their bonus.
+
+    The default optimiser is the averaged perceptron. With it, a `SparseLinear` on the CPU takes
+    compiled steps that equal autograd's; `compiled=False` turns them off.
+    """
+
+    def __init__(
+        self,
+        scorer: torch.nn.Module,
+        bags: Bags,
+        bonus: torch.Tensor,
+        settings: TrainerSettings | None = None,
+        search: Search | None = None,
+        *,
+        optimizer: torch.optim.Optimizer | None = None,
+        seed: int = 0,
+        compiled: bool = True,
+    ) -> None:
+        require(len(bags) > 0, "there are no bags to train on")
+        require(
+            bonus.shape == bags.facts.shape, f"bonus must be {bags.facts.shape}, like the facts"
+        )
+        require(seed >= 0, f"seed must be 0 or more, not {seed}")
+        check_bonus(bonus)
+        self.settings, search = settings or TrainerSettings(), search or Search()
+        self.scorer = scorer.to(self.settings.device)
+        self.optimizer = optimizer or AveragedPerceptron(scorer.parameters())
+        self._bags, self._seed = bags, seed
+        self._bag_of_row, self._facts = row_of_each(bags.offsets), int(bags.facts.sum())
+        self._steps: AutogradSteps | CompiledSteps
+        if (
+            compiled
+            and type(scorer) is SparseLinear
+            and type(self.optimizer) is AveragedPerceptron
+            and (scorer.weight.device.type, scorer.weight.dtype) == ("cpu", torch.float32)
+            and search.method != "astar"
+        ):
+            # The kernels check no bounds.
+            require(
+                scorer.weight.shape[1] == bonus.shape[1],
+                "the scorer and the bonus differ in labels",
+            )
+            self._steps = CompiledSteps(scorer, self.optimizer, bags, bonus.detach().cpu(), search)
+        else:
+            self._steps = AutogradSteps(scorer, self.optimizer, bags, bonus, search)
+
+    def epochs(self) -> Iterator[EpochReport]:
+        for epoch in range(1, self.settings.epochs + 1):
+            began = time.perf_counter()
+            rng = np.random.default_rng([self._seed, epoch])
+            order, seed = rng.permutation(len(self._bags)), int(rng.integers(2**62))
+            # A young model is wrong by more than alpha_MID, and would be believed.
+            hard = epoch <= min(self.settings.warmup_epochs, self.settings.epochs // 2)
+            # Clipped steps are short, so the first epochs and small data sets need many of them.
+            size = min(self.settings.batch_size, max(16, epoch * len(order) // _FIRST_EPOCH_STEPS))
+            targets, mistakes, unproven = self._steps.run(order, size, seed, hard)
+            rows = np.flatnonzero(targets != 0)
+            stated = np.unique(self._bag_of_row[rows] * self._bags.facts.shape[1] + targets[rows])
+            known = int(self._bags.facts.ravel()[stated].sum())
+            seconds = time.perf_counter() - began
+            yield EpochReport(
+                epoch, seconds, mistakes, self._facts - known, len(stated) - known, unproven
+            )
+
+    def fit(self) -> list[EpochReport]:
+        """Run every epoch, and leave the scorer with its `final_weights`."""
+        reports = list(self.epochs())
+        self.scorer.load_state_dict(self.final_weights(), strict=False)
+        return reports
+
+    def final_weights(self) -> dict[str, torch.Tensor]:
+        """What to predict with if training stopped now: averaged, where the optimiser averages."""
+        averages = isinstance(self.optimizer, AveragedPerceptron)
+        return {
+            name: self.optimizer.averaged(weight) if averages else weight.detach()  # type: ignore[attr-defined]
+            for name, weight in self.scorer.named_parameters()
+        }
