@@ -64,6 +64,7 @@ def _between(view: str) -> str:
 
 _NEAR = 12
 
+# None reads the names: with them a model recalls the table instead of reading the sentence.
 RELATION_TEMPLATES = [
     Template("types", "types", []),
     Template("distance", "distance", []),
@@ -82,8 +83,9 @@ RELATION_TEMPLATES = [
     Template("word between", "types", [_between("word")], ngram=1, max_gap=_NEAR),
     Template("word between", "order", [_between("word")], ngram=1, max_gap=_NEAR),
     Template("pattern", "order", [_between("pattern")], max_gap=_NEAR),
-    Template("head", "order", [_whole("head", "word")]),
-    Template("tail", "order", [_whole("tail", "word")]),
+    Template("trigram between", "types", [_between("outline")], ngram=3),
+    Template("ends", "types", [_after("first", 1, "pattern"), _before("second", 2, "pattern")]),
+    Template("ends", "types", [_after("first", 2, "pattern"), _before("second", 1, "pattern")]),
     Template("bigram between", "types", [_between("pattern")], ngram=2, max_gap=_NEAR),
     Template("after first", "types", [_after("first", 1)]),
     Template("after first", "types", [_after("first", 2, "pattern")]),

@@ -1,7 +1,7 @@
 """The ways in which a feature can see a word."""
 
-import re
 from collections.abc import Callable
+from itertools import groupby
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -11,9 +11,20 @@ from dsie_torch.text.folding import without_accents
 from dsie_torch.text.tokens import Vocabulary
 from dsie_torch.text.words import WordProperty
 
-_REPEATS = re.compile(r"(.)\1+")
 _QUOTES = dict.fromkeys(["``", "''", "\u201c", "\u201d", "\u201e", "\u00ab", "\u00bb"], '"')
 _SAME = {"\u2019s": "'s", "\u2019": "'", "\u2018": "'", "`": "'", "\u2014": "--", **_QUOTES}
+
+
+class _Kinds(dict[int, str]):
+    """A table for `str.translate` that fills itself."""
+
+    def __missing__(self, code: int) -> str:
+        letter = chr(code)
+        kind = "X" if letter.isupper() else "x" if letter.isalpha() else letter
+        return self.setdefault(code, "0" if letter.isdigit() else kind)
+
+
+_KINDS = _Kinds()
 
 
 def word(token: str) -> str:
@@ -25,17 +36,7 @@ def shape(token: str) -> str:
     >>> shape("McCain"), shape("1,200")
     ('XxXx', '0,0')
     """
-    classes = (
-        "X"
-        if letter.isupper()
-        else "x"
-        if letter.isalpha()
-        else "0"
-        if letter.isdigit()
-        else letter
-        for letter in _SAME.get(token, token)
-    )
-    return _REPEATS.sub(r"\1", "".join(classes))
+    return "".join(kind for kind, _ in groupby(_SAME.get(token, token).translate(_KINDS)))
 
 
 def pattern(token: str) -> str:

@@ -6,6 +6,7 @@ import torch
 from dsie_torch.data.bags import Bags
 from dsie_torch.inference import Search, solve
 from dsie_torch.nn.loss import perceptron_loss
+from dsie_torch.training.optimizer import AveragedPerceptron
 
 
 def _take(offsets: torch.Tensor, rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
@@ -54,3 +55,13 @@ class AutogradSteps:
             mistakes += (scores.argmax(dim=1) != solution.labels).sum()
             unproven += (~solution.proven).sum()
         return targets.cpu().numpy(), int(mistakes), int(unproven)
+
+    def final_weights(self) -> dict[str, torch.Tensor]:
+        optimizer, weights = self._optimizer, dict(self._scorer.named_parameters())
+        if isinstance(optimizer, AveragedPerceptron):
+            return {
+                name: optimizer.averaged(weights[name])
+                for name in weights
+                if weights[name] in optimizer.state
+            }
+        return {name: weight.detach() for name, weight in weights.items()}

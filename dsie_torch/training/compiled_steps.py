@@ -1,4 +1,4 @@
-"""The steps of `AutogradSteps` for a sparse linear perceptron on the CPU, without autograd."""
+"""The steps of `AveragedPerceptron` on a `SparseLinear`, on the CPU and without autograd."""
 
 import numba
 import numpy as np
@@ -11,7 +11,8 @@ from dsie_torch.inference.settings import KernelOptions
 from dsie_torch.jit import inline_kernel, kernel, leaf_kernel, parallel_kernel
 from dsie_torch.keys import find_slot, mix
 from dsie_torch.nn.sparse_linear import SparseLinear, sum_rows
-from dsie_torch.training.optimizer import AveragedPerceptron
+from dsie_torch.training.optimizer import running_mean
+from dsie_torch.training.threads import ThreadChooser
 
 
 @kernel
@@ -64,10 +65,12 @@ def _argmax(row: np.ndarray) -> int:
 
 
 @leaf_kernel
-def _label_share(worker: int, step: tuple, fixed: tuple, seed: int, options: KernelOptions) -> int:
+def _label_share(
+    worker: int, workers: int, step: tuple, fixed: tuple, seed: int, options: KernelOptions
+) -> int:
     scores, offsets, batch, predicted, labels = step
     bonus, hard, rewarded, bag_offsets, targets, wide, ints, reals = fixed
-    unproven, workers = 0, len(ints)
+    unproven = 0
     for place in range(worker * len(batch) // workers, (worker + 1) * len(batch) // workers):
         bag, start, end = batch[place], offsets[place], offsets[place + 1]
         open_question = rewarded[bag]
@@ -104,7 +107,7 @@ def _label_share(worker: int, step: tuple, fixed: tuple, seed: int, options: Ker
 def _label(workers: int, step: tuple, fixed: tuple, seed: int, options: KernelOptions) -> int:
     unproven = 0
     for worker in numba.prange(workers):
-        unproven += _label_share(np.int64(worker), step, fixed, seed, options)
+        unproven += _label_share(np.int64(worker), workers, step, fixed, seed, options)
     return unproven
 
 
@@ -117,8 +120,6 @@ def _update(
     predicted: np.ndarray,
     labels: np.ndarray,
     steps: int,
-    lr: float,
-    clip: float,
 ) -> int:
     wrong = np.flatnonzero(predicted != labels)
     entries, capacity = 2 * (offsets[wrong + 1] - offsets[wrong]).sum(), 2
@@ -138,7 +139,7 @@ def _update(
                 nets[slots[slot, 1] - 1] += sign
     flat_weight, flat_lag = weight.ravel(), lag.ravel()
     for entry in range(count):
-        change = np.float32(lr * min(clip, max(-clip, nets[entry])))
+        change = np.float32(np.sign(nets[entry]))
         flat_weight[cells[entry]] += change
         flat_lag[cells[entry]] += np.float32(steps) * change
     return len(wrong)
@@ -146,43 +147,45 @@ def _update(
 
 class CompiledSteps:
     def __init__(
-        self,
-        scorer: SparseLinear,
-        optimizer: AveragedPerceptron,
-        bags: Bags,
-        bonus: torch.Tensor,
-        search: Search,
+        self, scorer: SparseLinear, bags: Bags, bonus: torch.Tensor, search: Search
     ) -> None:
-        self._weight, self._optimizer, self._bags = scorer.weight, optimizer, bags
-        self._bonus = bonus.contiguous().numpy()
+        self._weight, self._bags, self._options = scorer.weight.detach(), bags, search.for_kernel()
+        self._lag, self._steps = np.zeros(scorer.weight.shape, np.float32), 0
+        self._bonus = bonus.detach().cpu().contiguous().numpy()
         self._rewarded = self._bonus.max(axis=1) > 0
-        self._largest_bag = int(np.diff(bags.offsets).max())
-        self._options = search.for_kernel()
+        workers, largest = cpu_workers(), int(np.diff(bags.offsets).max())
+        self._chooser = ThreadChooser(workers)
+        # The solvers take doubles: row 0 gets a bag's bonus, and the rest its scores.
+        wide = np.empty((workers, largest + 1, bonus.shape[1]))
+        self._scratch = wide, *(part.numpy() for part in scratch(workers, *wide.shape[1:]))
 
     def run(
         self, order: np.ndarray, batch_size: int, seed: int, hard: bool
     ) -> tuple[np.ndarray, int, int]:
         """Returns each sentence's target, the mistakes, and the bags with no proven optimum."""
-        bags, weight, workers = self._bags, self._weight.detach(), cpu_workers()
-        state, group = self._optimizer.state[self._weight], self._optimizer.param_groups[0]
-        weights, rule = (
-            (weight.numpy(), state["lag"].numpy()),
-            (float(group["lr"]), float(group["clip"])),
-        )
+        bags, weight, chooser = self._bags, self._weight.numpy(), self._chooser
+        layout = bags.offsets, bags.features.offsets, bags.features.ids
         targets = np.zeros(len(bags.features), np.int32)
-        wide = np.empty((workers, self._largest_bag + 1, weight.shape[1]))
-        ints, reals = (part.numpy() for part in scratch(workers, *wide.shape[1:]))
-        fixed = self._bonus, hard, self._rewarded, bags.offsets, targets, wide, ints, reals
+        fixed = self._bonus, hard, self._rewarded, bags.offsets, targets, *self._scratch
         mistakes = unproven = 0
-        for start in range(0, len(order), batch_size):
-            batch = order[start : start + batch_size]
-            ids, rows, offsets = _gather(
-                batch, bags.offsets, bags.features.offsets, bags.features.ids
-            )
-            scores = sum_rows(weight, torch.from_numpy(ids), torch.from_numpy(rows)).numpy()
-            predicted, labels = np.empty((2, len(scores)), np.int64)
-            step = scores, offsets, batch, predicted, labels
-            unproven += _label(workers, step, fixed, seed, self._options)
-            mistakes += _update(*weights, ids, rows, predicted, labels, state["steps"], *rule)
-            state["steps"] += 1
+        with chooser.in_charge():
+            for start in range(0, len(order), batch_size):
+                batch = order[start : start + batch_size]
+                ids, rows, offsets = _gather(batch, *layout)
+                scores = sum_rows(self._weight, torch.from_numpy(ids), torch.from_numpy(rows))
+                predicted, labels = np.empty((2, len(rows) - 1), np.int64)
+                job = (
+                    (scores.numpy(), offsets, batch, predicted, labels),
+                    fixed,
+                    seed,
+                    self._options,
+                )
+                threads = chooser.threads
+                unproven += _label(threads, *job) if threads > 1 else _label_share(0, 1, *job)
+                mistakes += _update(weight, self._lag, ids, rows, predicted, labels, self._steps)
+                self._steps += 1
+                chooser.step_done(len(ids))
         return targets, mistakes, unproven
+
+    def final_weights(self) -> dict[str, torch.Tensor]:
+        return {"weight": running_mean(self._weight, torch.from_numpy(self._lag), self._steps)}

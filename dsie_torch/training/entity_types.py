@@ -12,7 +12,8 @@ from dsie_torch.nn import HardConstraints, SparseLinear
 from dsie_torch.nn.classifier import Classifier
 from dsie_torch.training.trainer import Trainer, TrainerSettings
 
-_SETTINGS = TrainerSettings(epochs=8, batch_size=128)
+_SETTINGS = TrainerSettings(epochs=6, batch_size=512)
+_MAX_MENTIONS = 200_000
 
 
 def _keys(templates: list[Template], corpus: Corpus, mentions: np.ndarray) -> KeyChunks:
@@ -27,6 +28,7 @@ def fit_types(corpus: Corpus) -> Classifier | None:
     if len(typed) == 0:
         return None
     typed = typed[number_rows(mentions.start[typed], mentions.end[typed])[1]]
+    typed = typed[:: -(-len(typed) // _MAX_MENTIONS)]
     labels = [NA, *corpus.types]
     keys, rows = number_features(_keys(TYPE_TEMPLATES, corpus, typed), min_count=1)
     facts = np.eye(len(labels), dtype=bool)[mentions.type[typed] + 1]

@@ -8,12 +8,16 @@ import torch
 from dsie_torch.errors import require
 
 
+def running_mean(weight: torch.Tensor, lag: torch.Tensor, steps: int) -> torch.Tensor:
+    """The mean of the weights after steps 1..T, where `lag` is sum((t - 1) * change_t)."""
+    return torch.add(weight, lag, alpha=-1 / max(steps, 1))
+
+
 class AveragedPerceptron(torch.optim.Optimizer):
     """Steps against the gradient, with each weight's net change in a step clipped to +-`clip`.
 
     Unclipped, a batch pushes frequent features past alpha_MID at once, and the model then believes
-    itself. The average of the weights after steps 1..T is `w - sum((t - 1) * change_t) / T`, so a
-    step with a sparse gradient touches only the rows that it names.
+    itself. A step with a sparse gradient touches only the rows that it names, averaging included.
     """
 
     def __init__(self, params: Iterable[torch.Tensor], lr: float = 1.0, clip: float = 1.0) -> None:
@@ -49,4 +53,4 @@ class AveragedPerceptron(torch.optim.Optimizer):
     def averaged(self, weight: torch.Tensor) -> torch.Tensor:
         """A new tensor: the mean of `weight` over all steps so far."""
         state = self.state[weight]
-        return torch.add(weight, state["lag"], alpha=-1 / max(state["steps"], 1))
+        return running_mean(weight, state["lag"], state["steps"])

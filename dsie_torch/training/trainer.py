@@ -51,8 +51,8 @@ class EpochReport:
 class Trainer:
     """Trains `scorer(ids, offsets) -> [sentences, labels]` in place, on bags and their bonus.
 
-    The default optimiser is the averaged perceptron. With it, a `SparseLinear` on the CPU takes
-    compiled steps that equal autograd's; `compiled=False` turns them off.
+    With no `optimizer` it is the averaged perceptron, and a `SparseLinear` on the CPU then takes
+    compiled steps that equal autograd's.
     """
 
     def __init__(
@@ -65,7 +65,6 @@ class Trainer:
         *,
         optimizer: torch.optim.Optimizer | None = None,
         seed: int = 0,
-        compiled: bool = True,
     ) -> None:
         require(len(bags) > 0, "there are no bags to train on")
         require(
@@ -75,14 +74,12 @@ class Trainer:
         check_bonus(bonus)
         self.settings, search = settings or TrainerSettings(), search or Search()
         self.scorer = scorer.to(self.settings.device)
-        self.optimizer = optimizer or AveragedPerceptron(scorer.parameters())
         self._bags, self._seed = bags, seed
         self._bag_of_row, self._facts = row_of_each(bags.offsets), int(bags.facts.sum())
         self._steps: AutogradSteps | CompiledSteps
         if (
-            compiled
+            optimizer is None
             and type(scorer) is SparseLinear
-            and type(self.optimizer) is AveragedPerceptron
             and (scorer.weight.device.type, scorer.weight.dtype) == ("cpu", torch.float32)
             and search.method != "astar"
         ):
@@ -91,9 +88,10 @@ class Trainer:
                 scorer.weight.shape[1] == bonus.shape[1],
                 "the scorer and the bonus differ in labels",
             )
-            self._steps = CompiledSteps(scorer, self.optimizer, bags, bonus.detach().cpu(), search)
+            self._steps = CompiledSteps(scorer, bags, bonus, search)
         else:
-            self._steps = AutogradSteps(scorer, self.optimizer, bags, bonus, search)
+            optimizer = optimizer or AveragedPerceptron(scorer.parameters())
+            self._steps = AutogradSteps(scorer, optimizer, bags, bonus, search)
 
     def epochs(self) -> Iterator[EpochReport]:
         for epoch in range(1, self.settings.epochs + 1):
@@ -106,7 +104,8 @@ class Trainer:
             size = min(self.settings.batch_size, max(16, epoch * len(order) // _FIRST_EPOCH_STEPS))
             targets, mistakes, unproven = self._steps.run(order, size, seed, hard)
             rows = np.flatnonzero(targets != 0)
-            stated = np.unique(self._bag_of_row[rows] * self._bags.facts.shape[1] + targets[rows])
+            cells = np.sort(self._bag_of_row[rows] * self._bags.facts.shape[1] + targets[rows])
+            stated = cells[np.diff(cells, prepend=-1) > 0]
             known = int(self._bags.facts.ravel()[stated].sum())
             seconds = time.perf_counter() - began
             yield EpochReport(
@@ -121,8 +120,4 @@ class Trainer:
 
     def final_weights(self) -> dict[str, torch.Tensor]:
         """What to predict with if training stopped now: averaged, where the optimiser averages."""
-        averages = isinstance(self.optimizer, AveragedPerceptron)
-        return {
-            name: self.optimizer.averaged(weight) if averages else weight.detach()  # type: ignore[attr-defined]
-            for name, weight in self.scorer.named_parameters()
-        }
+        return self._steps.final_weights()

@@ -8,10 +8,10 @@ _KINDS = {str: "text", list: "a list", dict: "an object", int: "a whole number"}
 
 
 def required(row: Any, key: str, kind: type) -> Any:
-    value = optional(row, key, kind)
-    if value is None:
-        raise BadRow(f'"{key}" is missing')
-    return value
+    if type(row) is dict and type(value := row.get(key)) is kind:
+        return value
+    optional(row, key, kind)
+    raise BadRow(f'"{key}" is missing')
 
 
 def optional(row: Any, key: str, kind: type) -> Any:
