@@ -139,9 +139,9 @@ class Automaton:
 
 
 def induce_automata(
-    corpus: Corpus, spans: Spans, sides: Sequence[str], window: int, triggers: int, pruning: float
+    corpus: Corpus, spans: Spans, sides: Sequence[str], window: int, triggers: int, pruning: float, fewest: int = 1
 ) -> list[Automaton]:
-    """A pruned automaton for each trigger word of each side."""
+    """A pruned automaton for each trigger word of each side that is in `fewest` contexts or more."""
     automata = []
     for mirrored in (side == "right" for side in sides):
         contexts, idf = find_contexts(corpus, spans, window, mirrored)
@@ -153,5 +153,6 @@ def induce_automata(
         automata += [
             Automaton.induce(trigger, group, window, mirrored).pruned(pruning)
             for trigger, group in groups.items()
+            if sum(times for _, times in group) >= fewest
         ]
     return [automaton for automaton in automata if automaton.transitions]

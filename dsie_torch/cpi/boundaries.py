@@ -171,7 +171,8 @@ class _Cutter:
         before, after = self.counts.get(left, 0), self.counts.get(right, 0)
         title, proper = self.titles.get(left[-1], 0.0), self._is_proper(right)
         if title >= 0.25 and self.flags[left[-1]] & (COMMON | SHORT):
-            return len(right) > 1 or proper or after > together
+            named = len(right) > 1 and right[-1] not in self.designators
+            return proper or after > together or (named and together < 5 * (after + 1))
         if len(left) > 1 and self._is_proper(left) and proper and before > 5 * max(together, 1):
             return True
         if len(left) > 1 and right[0] == left[0] and before > 0:  # a name said twice

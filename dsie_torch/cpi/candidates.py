@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from dsie_torch.cpi.boundaries import find_names
-from dsie_torch.cpi.corpus import Corpus, phrase_keys
+from dsie_torch.cpi.corpus import Corpus, Spans, phrase_keys
 from dsie_torch.cpi.counting import best_of_each, distinct_pairs, occurrences, positions_in
-from dsie_torch.cpi.lexicon import COMMON, OPENS, SHOUTED, STOP
+from dsie_torch.cpi.lexicon import CAPITAL, COMMON, HYPHEN, OPENS, SHOUTED, STOP, WORD
 from dsie_torch.cpi.terms import find_terms
 from dsie_torch.keys import KeyTable, span_keys
 
@@ -29,39 +29,63 @@ class Candidates(NamedTuple):
     doubt: np.ndarray  # log-odds against its being one whole name
 
 
-def _doubt(
-    corpus: Corpus, flags: np.ndarray, table: KeyTable, found: Mentions, usual: np.ndarray
+def _doubt_from_parts(
+    corpus: Corpus, flags: np.ndarray, table: KeyTable, spans: Spans, counts: np.ndarray, nested: bool
 ) -> np.ndarray:
-    """Penalise two names run together, and a piece of a name that is usually longer."""
-    starts, ends, counts = found.starts[usual], found.ends[usual], np.bincount(found.names)
+    """Against two names run together, and a piece of a name that is usually longer."""
+    starts, ends = spans
     cuts, name = positions_in(starts + 1, ends)
+    hyphen = (flags[corpus.tokens[cuts]] & HYPHEN != 0) & (cuts + 1 < ends[name])
     left, right = (
         table.find(phrase_keys(corpus.tokens, corpus.name_keys, *part))
-        for part in ((starts[name], cuts), (cuts, ends[name]))
+        for part in ((starts[name], cuts), (cuts + hyphen, ends[name]))
     )
-    known = np.append(counts, 0)  # so that -1, a part never seen alone, counts 0
-    apart, inside = np.zeros(len(known)), np.zeros(len(known))
+    known = np.append(counts, 0.0)  # so that -1, a part never seen alone, counts 0
+
+    def outweighed(names: np.ndarray, rivals: np.ndarray, combine: np.ufunc) -> np.ndarray:
+        totals = np.zeros(len(known))
+        combine.at(totals, names, rivals)
+        return np.log1p(totals[:-1] / (counts + 1)).clip(max=4)
+
+    wholes = np.append(left, right), np.tile(known[name], 2)
+    if nested:  # a part is counted inside the whole too, so the ratio is at most 1
+        return 8 * np.expm1(outweighed(*wholes, np.maximum)) ** 3
+    apart = np.minimum(known[left], known[right])
     proper = flags[corpus.tokens[ends[name] - 1]] & COMMON == 0
-    np.maximum.at(apart, name, np.minimum(known[left], known[right]) * proper * 1.0)
-    for part in (left, right):
-        np.maximum.at(inside, part, counts[name] * 1.0)
-    apart, inside = (np.log1p(rival[:-1] / (counts + 1)).clip(max=5) for rival in (apart, inside))
-    return 0.15 * apart + 0.6 * inside
-
-
-def _doubt_from_case(
-    corpus: Corpus, flags: np.ndarray, found: Mentions, usual: np.ndarray
-) -> np.ndarray:
-    """Penalise capitals that a heading or a sentence's start explains, and lone common words."""
-    starts, ends = found.starts[usual], found.ends[usual]
-    first, last = flags[corpus.tokens[starts]], flags[corpus.tokens[ends - 1]]
-    only_opens = np.bincount(found.names, flags[corpus.tokens[found.starts - 1]] & OPENS == 0) == 0
-    common = first & COMMON != 0
     return (
-        1.0 * (only_opens & common)
-        + 1.5 * (common & (ends - starts == 1))
-        + 4.0 * ((first | last) & (SHOUTED | STOP) != 0) * (ends - starts == 1)
-        + 4.0 * ((first | last) & SHOUTED != 0)
+        0.15 * outweighed(name, apart * proper, np.maximum)
+        + 0.6 * outweighed(name, apart * hyphen, np.maximum)
+        + 0.1 * outweighed(name, known[left] * (cuts - starts[name] > 1), np.maximum)
+        + 0.9 * outweighed(*wholes, np.add)
+    )
+
+
+def _doubt_from_neighbours(corpus: Corpus, flags: np.ndarray, found: Mentions) -> np.ndarray:
+    """Against what mostly modifies a noun, or mostly runs on into another name."""
+    starts, ends, names = found
+    before, first, last, after = (
+        flags[corpus.tokens[at]] for at in (starts - 1, starts, ends - 1, ends)
+    )
+    gaps = starts[1:] - ends[:-1]
+    runs_on = (gaps == 0) | ((gaps <= 2) & (after[:-1] & before[1:] & STOP != 0))
+    runs_on &= last[:-1] & COMMON != 0
+    counts = np.bincount(names)
+    ahead = np.bincount(names[:-1], runs_on, len(counts))
+    behind = np.bincount(names[1:], runs_on & (first[1:] & COMMON != 0), len(counts))
+    modifies = np.bincount(names, after & (WORD | STOP | CAPITAL) == WORD)
+    only_opens = np.bincount(names, (before & OPENS == 0) | (first & COMMON == 0)) == 0
+    return 1.4 * (ahead + behind) / counts + 3 * modifies / (counts + 1) + only_opens
+
+
+def _doubt_from_case(corpus: Corpus, flags: np.ndarray, spans: Spans) -> np.ndarray:
+    """Against capitals that a heading explains, and common words that make a short name."""
+    starts, ends = spans
+    first, last = flags[corpus.tokens[starts]], flags[corpus.tokens[ends - 1]]
+    common, single = first & last & COMMON != 0, ends - starts == 1
+    return (
+        0.7 * (common & (ends - starts <= 2))
+        + single * (0.3 + 1.5 * common + 4.0 * (first & STOP != 0))
+        + 5.0 * ((first | last) & SHOUTED != 0)
     )
 
 
@@ -77,9 +101,9 @@ def find_candidates(
     votes = occurrences(span_keys(corpus.tokens, starts, ends)) * ~shouted
     usual = best_of_each(found.names, votes, len(table))
     units = np.searchsorted(corpus.units, starts, "right")
-    doubt = _doubt(corpus, flags, table, found, usual)
+    spans, counts = (starts[usual], ends[usual]), np.bincount(found.names)
+    doubt = _doubt_from_parts(corpus, flags, table, spans, counts, nested=not capitalised)
     if capitalised:
-        doubt += _doubt_from_case(corpus, flags, found, usual)
+        doubt += _doubt_from_neighbours(corpus, flags, found) + _doubt_from_case(corpus, flags, spans)
     documents = np.bincount(found.names[distinct_pairs(found.names, units)])
-    counts = np.bincount(found.names)
-    return Candidates(table.keys, starts[usual], ends[usual], counts, documents, doubt), found
+    return Candidates(table.keys, *spans, counts, documents, doubt), found

@@ -39,7 +39,7 @@ class Columns(NamedTuple):
 class Clues(NamedTuple):
     """The patterns that each name fills and the ways it is spelled, in CSR form."""
 
-    offsets: np.ndarray
+    offsets: np.ndarray  # a row for each name and view
     columns: np.ndarray
     weights: np.ndarray  # a clue's share of what its view says about the name
     votes: np.ndarray  # how much the name's class says about the clue
@@ -161,7 +161,8 @@ def _write(corpus: Corpus, stop_words: frozenset[str], capitalised: bool, folder
     size = len(candidates.keys)
 
     def save(name: str, matrix: sparse.csr_array) -> None:
-        parts = (matrix.data.astype(np.float32), matrix.indices, matrix.indptr)
+        index = np.int32 if matrix.nnz < 2**31 else np.int64
+        parts = (matrix.data.astype("f"), matrix.indices.astype(index), matrix.indptr.astype(index))
         save_arrays(folder, name, (*parts, np.array(matrix.shape)))
 
     save("peers", _peers(corpus, found, size))
@@ -189,7 +190,7 @@ def _write(corpus: Corpus, stop_words: frozenset[str], capitalised: bool, folder
 
     # Repeats of one context count less than different ones, and one occurrence counts half.
     damping = [len(shapes) for shapes in CONTEXT_VIEWS.values()] + [0] * len(SPELLING_VIEWS)
-    matrix = sparse.hstack(blocks, format="csr")
+    matrix = sparse.hstack(blocks, format="csr").sorted_indices()
     views = np.repeat(np.arange(len(VIEWS), dtype=np.int8), list(map(len, keys)))
     cells = row_of_each(matrix.indptr) * len(VIEWS) + views[matrix.indices]
     amounts, unseen = matrix.data**0.7, np.array(damping)[views[matrix.indices]]
@@ -197,7 +198,8 @@ def _write(corpus: Corpus, stop_words: frozenset[str], capitalised: bool, folder
     weights = (amounts / (totals + unseen)).astype(np.float32)
     votes = np.where(unseen, np.sqrt(amounts * unseen / totals).clip(max=1), 1).astype(np.float32)
     sums = np.bincount(matrix.indices, votes, len(views)).astype(np.float32)
-    save_arrays(folder, "clues", (matrix.indptr, matrix.indices, weights, votes))
+    rows = offsets_of(np.bincount(cells, minlength=size * len(VIEWS)))
+    save_arrays(folder, "clues", (rows, matrix.indices.astype(np.int32), weights, votes))
     save_arrays(folder, "columns", (np.concatenate(keys), views, sums, np.concatenate(examples)))
     save_arrays(folder, "candidates", candidates)
     save_arrays(folder, "mentions", seen)

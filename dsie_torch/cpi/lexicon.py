@@ -47,7 +47,7 @@ def _shape(word: str) -> int:
         return NUMBER
     if any(map(str.isalpha, word)):
         return WORD
-    opens = word[0] in "¶\"'`:|*•\u201c\u2018\u201e\u00ab\u2014\u2013" or word == "--"
+    opens = word[0] in "¶\"'`:|*•\u201c\u2018\u201e\u00ab\u2014\u2013" or not word.strip("-")
     return HYPHEN * (word == "-") | DOT * (word == ".") | OPENS * opens
 
 
@@ -62,7 +62,7 @@ def _tally(tokens: np.ndarray, flags: np.ndarray) -> np.ndarray:
             leads = (flags[tokens[position + 2]] if after & HYPHEN else after) & CAPITAL != 0
             counts[word, 0] += 1
             counts[word, 1] += leads
-            counts[word, 2] += leads and before & CAPITAL != 0
+            counts[word, 2] += leads and before & CAPITAL != 0 and not flags[tokens[position - 2]] & OPENS
     return counts
 
 
@@ -79,6 +79,7 @@ def word_flags(corpus: Corpus, stop_words: frozenset[str]) -> np.ndarray:
     lengths = np.fromiter(map(len, corpus.words), np.int64, len(flags))
     small = (flags & (WORD | CAPITAL) == WORD) & (lengths <= 3)
     particle = small & (leading >= 0.4 * uses) & (between >= np.maximum(0.25 * uses, 3))
+    particle &= uses <= max(10, corpus.size / 1000)  # or it is an everyday word that links names
     flags[particle | np.array([word == "&" for word in corpus.words])] |= PARTICLE
     flags[lengths == 1] |= LETTER
     loud = np.array([word.isupper() for word in corpus.words]) & (lengths > 1)

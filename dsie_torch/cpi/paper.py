@@ -175,4 +175,5 @@ class PaperRanking:
         return merged.take(np.isin(np.arange(len(names)), first))
 
     def listed_keys(self, seeds: Seeds) -> list[np.ndarray]:
-        return [grown.names.keys for grown in self.grow(seeds)]
+        lists = (grown.names.keys for grown in self.grow(seeds))
+        return [keys[~np.isin(keys, seeds.keys)][: self.settings.size] for keys in lists]

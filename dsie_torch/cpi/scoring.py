@@ -11,7 +11,7 @@ from scipy import sparse
 
 from dsie_torch.cpi.evidence import CONTEXT_VIEWS, VIEWS, Evidence, spelling_clues
 from dsie_torch.cpi.seeds import bare
-from dsie_torch.jit import kernel
+from dsie_torch.jit import leaf_kernel
 from dsie_torch.keys import KeyTable
 from dsie_torch.ragged import take_rows
 from dsie_torch.text.names import tokenize_names
@@ -33,16 +33,16 @@ PRIOR_WEIGHTS = {
     "bias": 0.0,
 }
 _SMOOTHING = np.array([0.1 if view in CONTEXT_VIEWS else 0.5 for view in VIEWS], np.float32)
-_HARDEST, _SAMPLED, _RIVAL_WEIGHT = 1_000, 8_000, 20.0
+_VIEWS = len(VIEWS)
+_HARDEST, _SAMPLED, _RIVAL_WEIGHT = 1_000, 8_000, 200
 
 
-@kernel
+@leaf_kernel
 def _mean_log_lifts(
     offsets: np.ndarray,
     columns: np.ndarray,
     weights: np.ndarray,
     votes: np.ndarray,
-    views: np.ndarray,
     observed: np.ndarray,
     expected: np.ndarray,
     lifts: np.ndarray,
@@ -50,12 +50,15 @@ def _mean_log_lifts(
     out: np.ndarray,
 ) -> None:
     for name in range(len(member)):
-        for at in range(offsets[name], offsets[name + 1]):
-            column = columns[at]
-            lift = lifts[column]
-            if member[name]:
-                lift = np.log((observed[column] - votes[at]) / expected[column])
-            out[name, views[column]] += weights[at] * lift
+        for view in range(_VIEWS):
+            cell, total = name * _VIEWS + view, np.float32(0)
+            for at in range(offsets[cell], offsets[cell + 1]):
+                column = np.uint32(columns[at])
+                if member[name]:
+                    total += weights[at] * np.log((observed[column] - votes[at]) / expected[column])
+                else:
+                    total += weights[at] * lifts[column]
+            out[view, name] = total
 
 
 def _fit(
@@ -94,9 +97,15 @@ class Scorer:
         self._spread = np.log1p(evidence.candidates.documents.clip(max=30))
         self._sample = np.random.default_rng(seed).permutation(self.size)[:_SAMPLED]
         self._degrees = np.diff(evidence.peers.indptr)
+        self._no_topic = np.flatnonzero(np.diff(evidence.topics.indptr) == 0)
         self._first_spelling = len(evidence.columns.examples)
         self._spellings = KeyTable(evidence.columns.keys[self._first_spelling :])
-        self._view_votes = np.bincount(evidence.columns.views, evidence.columns.votes, len(VIEWS))
+        self._view_sizes = np.bincount(evidence.columns.views, minlength=_VIEWS)
+        self._view_votes = self._by_view(evidence.columns.votes).clip(1)
+        self._smoothing = _SMOOTHING.repeat(self._view_sizes)
+
+    def _by_view(self, values: np.ndarray) -> np.ndarray:
+        return np.array([part.sum() for part in np.split(values, self._view_sizes.cumsum()[:-1])])
 
     def spelling_votes(self, names: Sequence[str]) -> np.ndarray:
         """[columns] Seeds that the corpus lacks still show how the class's names are spelled."""
@@ -110,7 +119,7 @@ class Scorer:
     def member_votes(self, members: np.ndarray) -> np.ndarray:
         """[columns] How much of each clue's vote comes from `members`."""
         clues = self.evidence.clues
-        cells, _ = take_rows(clues.offsets, members)
+        cells, _ = take_rows(clues.offsets[::_VIEWS], members)
         votes = np.bincount(
             clues.columns[cells], clues.votes[cells], len(self.evidence.columns.keys)
         )
@@ -121,8 +130,9 @@ class Scorer:
     ) -> np.ndarray:
         """Mean cosine with the other members, as a log of its ratio to a seed's."""
         own = profiles[members]
-        total = profiles @ own.sum(axis=0)
-        total[members] -= own.power(2).sum(axis=1)
+        total = profiles @ (np.ones(len(members), np.float32) @ own)
+        own.data **= 2
+        total[members] -= own @ np.ones(own.shape[1], np.float32)
         total[members] *= len(members) / max(len(members) - 1, 1)
         typical = total[seeds].mean() if len(members) > 1 else 0.0
         return np.log(total.clip(0) / (typical if typical > 1e-6 else total.max() + 1e-6) + 0.1)
@@ -133,21 +143,21 @@ class Scorer:
         member = np.zeros(self.size, bool)
         member[members] = True
         observed = self.member_votes(members) + absent
-        rates = np.bincount(columns.views, observed, len(VIEWS)) / self._view_votes.clip(1)
-        smoothing = _SMOOTHING[columns.views]
-        expected = (columns.votes + absent) * rates.astype(np.float32)[columns.views] + smoothing
-        observed += smoothing
-        out = np.zeros((self.size, len(PRIOR_WEIGHTS)), np.float32)
+        rates = (self._by_view(observed) / self._view_votes).repeat(self._view_sizes)
+        expected = (columns.votes + absent) * rates + self._smoothing
+        observed += self._smoothing
+        out = np.empty((len(PRIOR_WEIGHTS), self.size), np.float32)
         lifts = np.log(observed / expected)
-        _mean_log_lifts(*evidence.clues, columns.views, observed, expected, lifts, member, out)
-        out[:, self._ignored] = 0
+        _mean_log_lifts(*evidence.clues, observed, expected, lifts, member, out)
+        out[self._ignored] = 0
         by_chance = self._degrees * (self._degrees[members].sum() / max(self._degrees.sum(), 1))
-        out[:, -5] = self._similarity(evidence.profiles, members, seeds)
-        out[:, -4] = self._similarity(evidence.topics, members, seeds)
-        out[:, -3] = np.log((evidence.peers @ member.astype(np.float32) + 0.5) / (by_chance + 0.5))
-        out[:, -2] = self._spread
-        out[:, -1] = 1
-        return out
+        out[-5] = self._similarity(evidence.profiles, members, seeds)
+        out[-4] = self._similarity(evidence.topics, members, seeds)
+        out[-4, self._no_topic] = out[-5, self._no_topic]  # too rare to have one
+        out[-3] = np.log((evidence.peers @ member.astype(np.float32) + 0.5) / (by_chance + 0.5))
+        out[-2] = self._spread
+        out[-1] = 1
+        return out.T
 
     def scores(
         self, members: np.ndarray, seeds: np.ndarray, rivals: np.ndarray, absent: np.ndarray
@@ -159,11 +169,12 @@ class Scorer:
         if len(seeds) == 1:  # nothing can be held out
             return guess - guess.max()
         # The unlabelled names most like the class all count; a sample stands for the rest.
+        # Other classes' seeds are the only sure negatives, so they weigh far more.
         weights = np.zeros(self.size)
         weights[self._sample] = self.size / len(self._sample)
         hardest = min(_HARDEST + len(members), self.size)
         weights[np.argpartition(-guess, hardest - 1)[:hardest]] = 1
-        weights[rivals] = _RIVAL_WEIGHT
+        weights[rivals] = np.clip(self.size / (2 * len(rivals) + 1), 1, _RIVAL_WEIGHT)
         weights[members] = 0
         rows = np.concatenate([seeds, np.flatnonzero(weights)])
         weights[seeds] = 1

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from dsie_torch.text.names import NameMatcher, tokenize_names, word_keys
 from dsie_torch.text.tokens import Vocabulary
 
 UNUSED = -1
+_DOCUMENTS_A_CALL = 1_000
 
 
 def bare(name: str) -> str:
@@ -64,7 +66,9 @@ class Seeds:
 def find_seeds(corpus: Corpus, names: Sequence[str]) -> tuple[Spans, np.ndarray, np.ndarray]:
     """Each occurrence in any letter case, its index in `names`, and whether it is capitalised."""
     matcher = NameMatcher([bare(name) for name in names], corpus.words, ignore_case=True)
-    starts, ends, found = matcher.find(corpus.tokens)
+    edges = [*corpus.document_offsets[:-1:_DOCUMENTS_A_CALL], len(corpus.tokens)]
+    parts = [np.add(matcher.find(corpus.tokens[a:b]), [[a], [a], [0]]) for a, b in pairwise(edges)]
+    starts, ends, found = np.concatenate(parts, axis=1)
     words, ids = np.unique(corpus.tokens[np.stack([starts, ends - 1])], return_inverse=True)
     capital = np.array([corpus.words[word] != corpus.words[word].lower() for word in words], bool)
     return (starts, ends), found, np.logical_or(*capital[ids.reshape(2, -1)])

@@ -16,8 +16,10 @@ from dsie_torch.cpi.seeds import Seeds
 from dsie_torch.cpi.settings import ExpandSettings
 from dsie_torch.keys import KeyTable
 
-_ROUNDS, _GROWTH = 4, 3
+_ROUNDS, _GROWTH, _PROMOTED_RECALL = 4, 3, 0.8
 _MOST_PATTERNS, _LEAST_PRECISION, _INDUCTION_CONTEXTS = 2_000, 0.4, 6_000
+_FEWEST_CONTEXTS = 8
+_SHORT_LIST, _LEEWAY = 40, 1.5  # a short list also shows the names just below its cut
 
 Ranked = tuple[np.ndarray, np.ndarray]  # candidates, best first, and their margins over the cut
 
@@ -53,8 +55,8 @@ class SmoothedRanking:
         """Scores above which a name is promoted, and listed. Few seeds leave the second unsure."""
         if len(held_out) == 1:
             return np.inf, -3.0
-        cut = float(np.quantile(held_out, 1 - self.settings.seed_recall))
-        return cut, cut - min(20 / len(held_out), 2.5)
+        promoted, cut = np.quantile(held_out, [1 - _PROMOTED_RECALL, 1 - self.settings.seed_recall])
+        return promoted, cut - min(20 / len(held_out), 2.5)
 
     def rank(self, seeds: Seeds) -> list[Ranked]:
         """Each class's new names. Promotions are made afresh each round, so none is for good."""
@@ -77,15 +79,17 @@ class SmoothedRanking:
             winner[rows[rows >= 0]] = -1
             for label, (promoted, listed) in cuts.items():
                 size = self.settings.size
-                names = np.flatnonzero((winner == label) & ((best >= listed) | bool(size)))
+                least = -np.inf if size else min(promoted, listed - _LEEWAY)
+                names = np.flatnonzero((winner == label) & (best >= least))
                 names = names[np.argsort(-best[names], kind="stable")]
-                ranked[label] = names[:size], best[names[:size]] - listed
+                kept = names[: max((best[names] >= listed).sum(), size or _SHORT_LIST)]
+                ranked[label] = kept, best[kept] - listed
                 sure = names[best[names] >= promoted][: len(own[label]) * _GROWTH**step]
                 members[label] = np.concatenate([own[label], sure])
         return ranked
 
     def listed_keys(self, seeds: Seeds) -> list[np.ndarray]:
-        return [self.evidence.candidates.keys[names] for names, _ in self.rank(seeds)]
+        return [self.evidence.candidates.keys[names[: self.settings.size]] for names, _ in self.rank(seeds)]
 
     def _automata(self, members: np.ndarray) -> list[Automaton]:
         """Induced from the members' contexts, with no one name allowed to dominate."""
@@ -96,7 +100,8 @@ class SmoothedRanking:
         order *= np.sqrt(np.bincount(names[at]))[names[at]]
         at = at[np.argsort(order)[:_INDUCTION_CONTEXTS]]
         shape = (settings.window, settings.triggers, settings.pruning)
-        return induce_automata(self.corpus, (starts[at], ends[at]), settings.sides, *shape)
+        spans = starts[at], ends[at]
+        return induce_automata(self.corpus, spans, settings.sides, *shape, fewest=_FEWEST_CONTEXTS)
 
     def _short_patterns(self, members: np.ndarray) -> list[Pattern]:
         columns, mentions = self.evidence.columns, self.evidence.mentions

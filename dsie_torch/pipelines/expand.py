@@ -117,7 +117,8 @@ def _entities(corpus: Corpus, label: str, grown: Grown) -> pd.DataFrame:
         "sentence": corpus.sentences(names.starts, names.ends),
         "document": [corpus.document_ids[document] for document in documents],
     }
-    return pd.DataFrame(columns, index=names.keys)
+    frame = pd.DataFrame(columns, index=names.keys)
+    return frame.astype(dict.fromkeys(["entity", "pattern", "sentence", "document"], str))
 
 
 def _with_seeds(found: pd.DataFrame, given: pd.DataFrame, default: float) -> pd.DataFrame:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dsie_torch.jit import kernel
+from dsie_torch.jit import kernel, leaf_kernel
 from dsie_torch.keys import KeyTable, find_id, mix, string_keys
 from dsie_torch.ragged import offsets_of
 from dsie_torch.text.tokens import Vocabulary
@@ -48,7 +48,7 @@ def _prefix_keys(keys: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     return prefixes
 
 
-@kernel
+@leaf_kernel
 def _longest_matches(
     ids: np.ndarray,
     offsets: np.ndarray,
@@ -56,8 +56,8 @@ def _longest_matches(
     first_prefix: np.ndarray,
     slots: np.ndarray,
     name_of_prefix: np.ndarray,
-) -> np.ndarray:
-    found = np.empty((1024, 3), np.int64)
+    found: np.ndarray,
+) -> int:
     count = 0
     for sentence in range(len(offsets) - 1):
         start, limit = offsets[sentence], offsets[sentence + 1]
@@ -77,12 +77,10 @@ def _longest_matches(
                 prefix = find_id(slots, key)
                 end += 1
             if name >= 0:
-                if count == len(found):
-                    found = np.concatenate((found, found))
                 found[count, 0], found[count, 1], found[count, 2] = start, best, name
                 count += 1
             start = best
-    return found[:count].T.copy()
+    return count
 
 
 class NameMatcher:
@@ -119,4 +117,6 @@ class NameMatcher:
         """Leftmost, longest matches. They never overlap, nor cross the end of a sentence."""
         offsets = np.array([0, len(ids)]) if sentence_offsets is None else sentence_offsets
         tables = (self._first_prefix.values, self._prefixes.slots, self._name_of_prefix)
-        return Matches(*_longest_matches(ids, offsets, self._keys.values, *tables))
+        found = np.empty((len(ids), 3), np.int64)  # only the rows that get filled take memory
+        count = _longest_matches(ids, offsets, self._keys.values, *tables, found)
+        return Matches(*found[:count].T.copy())

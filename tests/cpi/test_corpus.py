@@ -1,0 +1,58 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dsie_torch.cpi.boundaries import find_names
+from dsie_torch.cpi.corpus import EDGE, open_corpus
+from dsie_torch.cpi.lexicon import stop_list, word_flags
+from dsie_torch.cpi.patterns import Pattern, match
+
+
+@given(st.lists(st.text("aÉ1 -,'", max_size=30).map(lambda s: " ".join(f"x{s}".split())), min_size=1))
+def test_the_index_gives_back_each_text_and_its_document(texts):
+    with open_corpus(texts) as corpus:
+        starts, ends = corpus.units[:-1] + 1, np.flatnonzero(corpus.tokens == EDGE)[1 : len(texts) + 1]
+        assert corpus.texts(starts, ends) == texts
+        assert corpus.documents_at(starts).tolist() == list(range(len(texts)))
+
+
+def test_an_index_is_reused_until_the_text_changes(tmp_path):
+    def folder(text):
+        (tmp_path / "a.txt").write_text(text)
+        with open_corpus(tmp_path / "a.txt", tmp_path / "cache") as corpus:
+            assert corpus.words[1:] == text.split()
+            return corpus.folder, (corpus.folder / "tokens").stat().st_mtime_ns
+
+    assert folder("one two") == folder("one two") != folder("one six")
+
+
+def names_in(corpus, sentence):
+    starts, ends = find_names(corpus, word_flags(corpus, stop_list("en")))
+    chosen = corpus.documents_at(starts) == sentence
+    return corpus.texts(starts[chosen], ends[chosen])
+
+
+def test_boundaries_are_learned_from_the_rest_of_the_corpus(index):
+    people = [f"{first} {last}" for first in ("Mira", "Olu", "Ines") for last in ("Holt", "Bako", "Zaj")]
+    corpus = index(
+        "Yesterday Minister Tove Arnt met J. R. Quill at the University of Brill and saw Cuba and Peru.",
+        *(f"They met Minister {name} and then greeted {name} there." for name in people),
+        *(f"The minister came yesterday, {number} times." for number in range(5)),
+        *(f"She left the University of Town{number} for a university." for number in range(12)),
+    )
+    assert names_in(corpus, 0) == [
+        "Minister",
+        "Tove Arnt",
+        "J. R. Quill",
+        "University of Brill",
+        "Cuba",
+        "Peru",
+    ]
+
+
+def test_a_pattern_ignores_case_and_digits_but_not_sentence_edges(index):
+    corpus = index("Mayor of Oslo, 45, left", "the mayor of\nOslo, 45")
+    starts = np.flatnonzero(corpus.tokens == corpus.words.index("Oslo"))
+    patterns = [Pattern.parse(text) for text in ("mayor of -ENT- , 7", "¶ -ENT-", "of ¶ -ENT-")]
+    spans, found = match(corpus, patterns, (starts, starts + 1))
+    assert list(zip(spans, found, strict=True)) == [(0, 0), (1, 1)]
