@@ -139,7 +139,13 @@ class Automaton:
 
 
 def induce_automata(
-    corpus: Corpus, spans: Spans, sides: Sequence[str], window: int, triggers: int, pruning: float, fewest: int = 1
+    corpus: Corpus,
+    spans: Spans,
+    sides: Sequence[str],
+    window: int,
+    triggers: int,
+    pruning: float,
+    fewest: int = 1,
 ) -> list[Automaton]:
     """A pruned automaton for each trigger word of each side that is in `fewest` contexts or more."""
     automata = []

@@ -30,7 +30,12 @@ class Candidates(NamedTuple):
 
 
 def _doubt_from_parts(
-    corpus: Corpus, flags: np.ndarray, table: KeyTable, spans: Spans, counts: np.ndarray, nested: bool
+    corpus: Corpus,
+    flags: np.ndarray,
+    table: KeyTable,
+    spans: Spans,
+    counts: np.ndarray,
+    nested: bool,
 ) -> np.ndarray:
     """Against two names run together, and a piece of a name that is usually longer."""
     starts, ends = spans
@@ -104,6 +109,8 @@ def find_candidates(
     spans, counts = (starts[usual], ends[usual]), np.bincount(found.names)
     doubt = _doubt_from_parts(corpus, flags, table, spans, counts, nested=not capitalised)
     if capitalised:
-        doubt += _doubt_from_neighbours(corpus, flags, found) + _doubt_from_case(corpus, flags, spans)
+        doubt += _doubt_from_neighbours(corpus, flags, found) + _doubt_from_case(
+            corpus, flags, spans
+        )
     documents = np.bincount(found.names[distinct_pairs(found.names, units)])
     return Candidates(table.keys, *spans, counts, documents, doubt), found

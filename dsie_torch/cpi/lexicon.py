@@ -62,7 +62,9 @@ def _tally(tokens: np.ndarray, flags: np.ndarray) -> np.ndarray:
             leads = (flags[tokens[position + 2]] if after & HYPHEN else after) & CAPITAL != 0
             counts[word, 0] += 1
             counts[word, 1] += leads
-            counts[word, 2] += leads and before & CAPITAL != 0 and not flags[tokens[position - 2]] & OPENS
+            counts[word, 2] += (
+                leads and before & CAPITAL != 0 and not flags[tokens[position - 2]] & OPENS
+            )
     return counts
 
 

@@ -89,7 +89,10 @@ class SmoothedRanking:
         return ranked
 
     def listed_keys(self, seeds: Seeds) -> list[np.ndarray]:
-        return [self.evidence.candidates.keys[names[: self.settings.size]] for names, _ in self.rank(seeds)]
+        return [
+            self.evidence.candidates.keys[names[: self.settings.size]]
+            for names, _ in self.rank(seeds)
+        ]
 
     def _automata(self, members: np.ndarray) -> list[Automaton]:
         """Induced from the members' contexts, with no one name allowed to dominate."""

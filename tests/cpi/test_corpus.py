@@ -8,10 +8,15 @@ from dsie_torch.cpi.lexicon import stop_list, word_flags
 from dsie_torch.cpi.patterns import Pattern, match
 
 
-@given(st.lists(st.text("aÉ1 -,'", max_size=30).map(lambda s: " ".join(f"x{s}".split())), min_size=1))
+@given(
+    st.lists(st.text("aÉ1 -,'", max_size=30).map(lambda s: " ".join(f"x{s}".split())), min_size=1)
+)
 def test_the_index_gives_back_each_text_and_its_document(texts):
     with open_corpus(texts) as corpus:
-        starts, ends = corpus.units[:-1] + 1, np.flatnonzero(corpus.tokens == EDGE)[1 : len(texts) + 1]
+        starts, ends = (
+            corpus.units[:-1] + 1,
+            np.flatnonzero(corpus.tokens == EDGE)[1 : len(texts) + 1],
+        )
         assert corpus.texts(starts, ends) == texts
         assert corpus.documents_at(starts).tolist() == list(range(len(texts)))
 
@@ -33,7 +38,9 @@ def names_in(corpus, sentence):
 
 
 def test_boundaries_are_learned_from_the_rest_of_the_corpus(index):
-    people = [f"{first} {last}" for first in ("Mira", "Olu", "Ines") for last in ("Holt", "Bako", "Zaj")]
+    people = [
+        f"{first} {last}" for first in ("Mira", "Olu", "Ines") for last in ("Holt", "Bako", "Zaj")
+    ]
     corpus = index(
         "Yesterday Minister Tove Arnt met J. R. Quill at the University of Brill and saw Cuba and Peru.",
         *(f"They met Minister {name} and then greeted {name} there." for name in people),

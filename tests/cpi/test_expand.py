@@ -38,7 +38,9 @@ def grown():
 @pytest.mark.parametrize("label", SEEDS)
 def test_planted_classes_are_recovered_with_evidence(grown, label):
     assert_recovered(grown, label)
-    assert all(row.entity in row.sentence in DOCS[int(row.document)] for row in grown.entities.itertuples())
+    assert all(
+        row.entity in row.sentence in DOCS[int(row.document)] for row in grown.entities.itertuples()
+    )
     assert grown.entities["score"].is_monotonic_decreasing
     assert grown.metrics["classes"][label]["held_out"] == 2
     assert grown.metrics["classes"][label]["precision"] == 1
@@ -74,7 +76,13 @@ def test_a_corpus_with_no_document_breaks():
 
 
 def test_a_name_is_scored_without_its_own_label(index):
-    evidence = Evidence(index("We saw Aa there.", "We saw Bb there.", *(f"Ask {c}{c.lower()} now." for c in "CDEFG")), stop_list("en"), True)
+    evidence = Evidence(
+        index(
+            "We saw Aa there.", "We saw Bb there.", *(f"Ask {c}{c.lower()} now." for c in "CDEFG")
+        ),
+        stop_list("en"),
+        True,
+    )
     scorer = Scorer(evidence, ("left", "right"), seed=0)
     members = np.array([0, 2])
     left = scorer.features(members, members, scorer.spelling_votes([]))[:, 0]
@@ -129,7 +137,9 @@ def test_saved_patterns_find_other_names_in_new_text(grown, tmp_path):
 
 def test_a_pattern_written_by_hand_can_cut_a_title_off():
     patterns = pd.DataFrame({"class": "person", "pattern": ["Mayor -ENT-", "never -ENT- seen"]})
-    assert new_names(find_with_patterns(["We met Mayor Ada Quill."], patterns), "person") == ["Ada Quill"]
+    assert new_names(find_with_patterns(["We met Mayor Ada Quill."], patterns), "person") == [
+        "Ada Quill"
+    ]
     assert not len(find_with_patterns(["nothing here"], patterns).entities)
     with pytest.raises(InputError, match="line 1: a pattern is -ENT- once"):
         find_with_patterns(["x"], patterns.assign(pattern="no slot"))
@@ -138,7 +148,9 @@ def test_a_pattern_written_by_hand_can_cut_a_title_off():
 def test_the_command_writes_its_results_once_and_keeps_text_as_text(dsie, tmp_path):
     hostile = "</script><b>x"
     (tmp_path / "my news.txt").write_text("\n\n".join(DOCS))
-    (tmp_path / "seeds.csv").write_text("Entity;Class\n" + "".join(f"{n};{hostile}\n" for n in SEEDS["city"]))
+    (tmp_path / "seeds.csv").write_text(
+        "Entity;Class\n" + "".join(f"{n};{hostile}\n" for n in SEEDS["city"])
+    )
     command = ("expand", "docs=my news.txt", "seeds=seeds.csv", "out=run", "cache=cache", "size=5")
     done = dsie(*command)
     assert done.returncode == 0, done.stderr

@@ -32,9 +32,7 @@ def test_a_slot_is_trimmed_to_its_outermost_keep_tokens(index):
 def test_a_right_context_reads_backwards(index):
     corpus = index("so, Acme, the Beta Corp shares fell", "Gamma shares fell")
     assert extracted(corpus, ("fell", "shares"), ",", mirrored=True) == ["Beta Corp"]
-    assert extracted(corpus, ("fell", "shares"), "¶", mirrored=True) == [
-        "Gamma"
-    ]
+    assert extracted(corpus, ("fell", "shares"), "¶", mirrored=True) == ["Gamma"]
 
 
 def test_a_pattern_needs_enough_positives_and_no_negative():

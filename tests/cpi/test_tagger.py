@@ -44,7 +44,9 @@ def test_scores_equal_seqevals(pairs):
 
 def test_lists_type_names_that_training_never_saw():
     train, test = sentences(TRAIN, clear=False), sentences(TEST, clear=False)
-    grown = pd.DataFrame([(k, n, False) for k in LISTS for n in LISTS[k]], columns=["class", "entity", "is_seed"])
+    grown = pd.DataFrame(
+        [(k, n, False) for k in LISTS for n in LISTS[k]], columns=["class", "entity", "is_seed"]
+    )
     assert Tagger.fit(train).evaluate(test)["f1"] < 0.7
     assert Tagger.fit(train, grown).evaluate(test)["f1"] > 0.95
 
