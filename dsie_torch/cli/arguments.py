@@ -12,10 +12,14 @@ PATH_KEYS = frozenset(
 )
 
 
+def literal(text: str) -> str:
+    """Escape `${`, which would start an interpolation."""
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
+
+
 def _quote(path: str) -> str:
     path = str(Path(path).expanduser()) if path.startswith("~/") else path
-    literal = re.sub(r"(\\*)\$\{", r"\1\1\\${", path)  # `${` would start an interpolation
-    return QuotedString(literal, Quote.single).with_quotes()
+    return QuotedString(literal(path), Quote.single).with_quotes()
 
 
 def quote_paths(argument: str, multirun: bool) -> str:

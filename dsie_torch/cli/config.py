@@ -9,6 +9,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from dsie_torch.cli.arguments import literal
 from dsie_torch.errors import InputError
 
 Settings = TypeVar("Settings")
@@ -19,8 +20,9 @@ def settings(schema: type[Settings], node: DictConfig | dict[str, Any], prefix: 
     typed = OmegaConf.structured(schema)
     OmegaConf.set_readonly(typed, False)
     try:
-        values = OmegaConf.to_container(OmegaConf.create(node), throw_on_missing=True)
-        return cast(Settings, OmegaConf.to_object(OmegaConf.merge(typed, cast(dict, values))))
+        # Reading a value resolves it, and the merge must not do so again.
+        values = {key: literal(item) if type(item) is str else item for key, item in node.items()}
+        return cast(Settings, OmegaConf.to_object(OmegaConf.merge(typed, values)))
     except OmegaConfBaseException as error:
         key = f"{prefix}.{error.key}".lstrip(".")
         raise InputError(f"{key}: {str(error).splitlines()[0]}") from error

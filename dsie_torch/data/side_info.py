@@ -14,7 +14,10 @@ class SideInfo:
     popularity: bool = False
     alignment: bool = False
     gamma: float = 0.25  # how much alpha_MID grows for a pair of average popularity
-    groups: dict[str, list[str]] = field(default_factory=dict)  # unlisted relations are small
+    # Estimated from the data if all are empty; otherwise unlisted relations are small.
+    groups: dict[str, list[str]] = field(
+        default_factory=lambda: {group: [] for group in _GROUP_WEIGHTS}
+    )
 
     def __post_init__(self) -> None:
         require(0 <= self.gamma < np.inf, f"side_info.gamma must be 0 or more, not {self.gamma}")

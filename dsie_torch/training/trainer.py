@@ -22,7 +22,7 @@ _FIRST_EPOCH_STEPS = 128
 
 @dataclass(frozen=True)
 class TrainerSettings:
-    epochs: int = 20
+    epochs: int = 10
     batch_size: int = 1024  # bags, at most
     warmup_epochs: int = 2  # with alpha_MID infinite; never more than half of all epochs
     device: str = "cpu"

@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+
+from dsie_torch import read_instances
+from dsie_torch.data.rows import look_up, number_features
+from dsie_torch.data.templates import RELATION_TEMPLATES, Template
+from dsie_torch.keys import KeyTable
+from dsie_torch.pipelines.model import InstanceFeatures
+from dsie_torch.training.entity_types import complete_types
+from tests.relations.rows import lines, row
+
+
+def names_of(write, templates, *rows):
+    features = InstanceFeatures(read_instances(write(lines(*rows))), templates, None)
+    return [features.named(instance) for instance in range(len(rows))]
+
+
+def test_features_worked_by_hand(write):
+    templates = [
+        Template("between", "order", ["word first.end second.start"]),
+        Template("word", "none", ["word first.end second.start"], ngram=1),
+        Template("edge", "none", ["word first.start-2 first.start", "shape head.start head.end"]),
+        Template("near", "none", [], max_gap=1),
+    ]
+    text = "Today Oslo , the , Home of Ann Lee"
+    (names,) = names_of(write, templates, row(text, "Ann Lee", "Oslo"))
+    assert list(names.values()) == [
+        "between [, the , home of] (tail head)",
+        *(f"word [{word}]" for word in (",", "the", "home", "of")),
+        "edge [today] [Xx]",
+    ]
+
+
+def test_features_stay_inside_their_sentence_and_ignore_the_names(write):
+    rows = row("Ann met Bob", "Ann", "Bob"), row("Eve met Tom", "Eve", "Tom")
+    first, second = names_of(write, RELATION_TEMPLATES, *rows)
+    assert first == second
+
+
+def test_keys_and_names_match_one_to_one(files, data):
+    corpus = read_instances(files["dev"])
+    features = InstanceFeatures(corpus, RELATION_TEMPLATES, data.typer)
+    ((keys, offsets),) = features.keys(np.arange(200))
+    seen = {}
+    for instance in range(200):
+        named = features.named(instance)
+        assert list(named) == keys[offsets[instance] : offsets[instance + 1]].tolist()
+        assert all(seen.setdefault(key, name) == name for key, name in named.items())
+
+
+def test_rare_and_unknown_features_are_dropped():
+    keys, rows = number_features([(np.array([5, 7, 9, 7, 5, 7]), np.array([0, 3, 5, 6]))], 2)
+    assert keys.tolist() == [7, 5]
+    assert (rows.ids.tolist(), rows.offsets.tolist()) == ([1, 0, 0, 1, 0], [0, 2, 4, 5])
+    assert look_up(KeyTable(keys), [(np.array([9, 5]), np.array([0, 1, 2]))]).ids.tolist() == [1]
+
+
+def test_types_are_predicted_where_a_file_has_none(files, data):
+    corpus = read_instances(files["test"])
+    assert corpus.types == []
+    names, types = complete_types(corpus, data.typer)
+    suffixes = ("Labs", "Group", "Motors")
+    companies = [corpus.entities[entity].endswith(suffixes) for entity in corpus.mentions.entity]
+    assert ((types == names.index("company")) == companies).mean() > 0.97
+
+
+def test_an_explanation_adds_up_to_the_score(files, trained):
+    model, corpus = trained.model, read_instances(files["test"])
+    scores, features = model.log_probabilities(corpus), model.features(corpus)
+    for instance in range(10):
+        parts = model.explain(features, instance, model.labels[1])
+        lead = scores[instance, 1] - scores[instance, 0]
+        assert sum(weight for _, weight in parts) == pytest.approx(lead, abs=1e-3)
