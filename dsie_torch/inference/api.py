@@ -1,5 +1,6 @@
 """`solve`: the one entry to every solver."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import torch
 
 from dsie_torch.errors import require
 from dsie_torch.inference.astar import astar
-from dsie_torch.inference.launch import PROVEN, SCREENED, UNPROVEN, scratch, solve_batch
+from dsie_torch.inference.launch import PROVEN, SCREENED, UNPROVEN, run_on_cpu, scratch
 from dsie_torch.inference.screening import screen
 from dsie_torch.inference.settings import Search
 from dsie_torch.inference.workspace import ACTIVE
@@ -53,6 +54,14 @@ def _solve_by_astar(
     return labels, outcomes
 
 
+def _runner(scores: torch.Tensor) -> Callable[..., None]:
+    if not scores.is_cuda:
+        return run_on_cpu
+    from dsie_torch.inference.gpu import run_on_cuda  # Numba's CUDA target is slow to import
+
+    return run_on_cuda
+
+
 def solve(
     scores: torch.Tensor,
     offsets: torch.Tensor,
@@ -88,6 +97,10 @@ def solve(
         arrays = scores.numpy(), offsets.numpy(), bonus.numpy()
         labels, outcomes = map(torch.from_numpy, _solve_by_astar(*arrays, search.max_memory_mb))
     else:
-        labels, outcomes = solve_batch(scores, offsets, bonus, bag_ids, seed, search.for_kernel())
+        labels, outcomes = offsets.new_zeros(len(scores)), offsets.new_full((len(bonus),), SCREENED)
+        if len(scores):
+            shape = int(offsets.diff().max()), scores.shape[1]
+            tensors = scores, offsets, bonus, bag_ids, labels, outcomes
+            _runner(scores)(tensors, shape, seed, search.for_kernel())
     outcomes = outcomes.to(home)
     return Solution(labels.to(home), outcomes != UNPROVEN, outcomes != SCREENED)

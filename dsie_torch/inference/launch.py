@@ -1,13 +1,9 @@
-"""Run the per-bag kernels over a batch, on CPU threads or CUDA threads."""
-
-from functools import cache
-from typing import Any
+"""Run the per-bag kernels over a batch. `gpu.py` launches the same ones on CUDA."""
 
 import numba
 import numpy as np
 import torch
 
-from dsie_torch.errors import InputError
 from dsie_torch.inference.exact import branch_and_bound
 from dsie_torch.inference.local_search import local_search
 from dsie_torch.inference.screening import screen
@@ -18,9 +14,6 @@ from dsie_torch.keys import mix
 
 # What became of a bag.
 SCREENED, PROVEN, UNPROVEN = range(3)
-
-_CUDA_BLOCK = 32
-_CUDA_SCRATCH_BYTES = 1 << 28
 
 
 @leaf_kernel
@@ -44,7 +37,7 @@ def solve_bag(
 
 
 @leaf_kernel
-def _solve_share(worker: int, arrays: tuple, seed: int, options: KernelOptions) -> None:
+def solve_share(worker: int, arrays: tuple, seed: int, options: KernelOptions) -> None:
     scores, offsets, bonus, bag_ids, labels, outcomes, ints, reals = arrays
     if worker >= len(ints):
         return
@@ -64,24 +57,7 @@ def _solve_share(worker: int, arrays: tuple, seed: int, options: KernelOptions) 
 @parallel_kernel
 def _on_cpu(workers: int, arrays: tuple, seed: int, options: KernelOptions) -> None:
     for worker in numba.prange(workers):
-        _solve_share(np.int64(worker), arrays, seed, options)
-
-
-@cache
-def cuda_kernel() -> Any:
-    from numba import cuda
-
-    def on_cuda(arrays: tuple, seed: int, options: KernelOptions) -> None:
-        _solve_share(np.int64(cuda.grid(1)), arrays, seed, options)  # type: ignore[call-arg]
-
-    return cuda.jit(on_cuda)
-
-
-def launch_cuda(
-    workers: int, arrays: tuple, seed: int, options: KernelOptions, stream: Any
-) -> None:
-    blocks = -(-workers // _CUDA_BLOCK)
-    cuda_kernel()[blocks, _CUDA_BLOCK, stream](arrays, seed, options)
+        solve_share(np.int64(worker), arrays, seed, options)
 
 
 def cpu_workers() -> int:
@@ -104,36 +80,7 @@ def scratch(
     )
 
 
-def solve_batch(
-    scores: torch.Tensor,
-    offsets: torch.Tensor,
-    bonus: torch.Tensor,
-    bag_ids: torch.Tensor,
-    seed: int,
-    options: KernelOptions,
-) -> tuple[torch.Tensor, torch.Tensor]:
-    """Labels and outcomes, on the device of `scores`. The arguments must already be checked."""
-    labels = offsets.new_zeros(len(scores))
-    outcomes = offsets.new_zeros(len(bonus))
-    if len(scores) == 0:
-        return labels, outcomes
-    tensors = (scores, offsets, bonus, bag_ids, labels, outcomes)
-    shape = int(offsets.diff().max()), scores.shape[1]
-    if not scores.is_cuda:
-        workers = min(cpu_workers(), len(bonus))
-        arrays = tuple(tensor.numpy() for tensor in (*tensors, *scratch(workers, *shape)))
-        _on_cpu(workers, arrays, seed, options)
-        return labels, outcomes
-
-    from numba import cuda
-
-    if not cuda.is_available():
-        raise InputError("search on a GPU needs Numba's CUDA target: install the `cuda` extra")
-    affordable = _CUDA_SCRATCH_BYTES // (8 * (INT_ROWS + REAL_ROWS) * width(*shape))
-    workers = max(1, min(len(bonus), affordable))
-    with cuda.gpus[scores.device.index]:
-        stream = cuda.external_stream(torch.cuda.current_stream(scores.device).cuda_stream)
-        held = (*tensors, *scratch(workers, *shape, scores.device))
-        arrays = tuple(cuda.as_cuda_array(tensor, sync=False) for tensor in held)
-        launch_cuda(workers, arrays, seed, options, stream)
-    return labels, outcomes
+def run_on_cpu(tensors: tuple, shape: tuple[int, int], seed: int, options: KernelOptions) -> None:
+    workers = min(cpu_workers(), len(tensors[2]))
+    arrays = tuple(tensor.numpy() for tensor in (*tensors, *scratch(workers, *shape)))
+    _on_cpu(workers, arrays, seed, options)

@@ -6,7 +6,11 @@ import numpy as np
 import torch
 from scipy import optimize, sparse
 
+from dsie_torch.data.bags import Bags
+from dsie_torch.data.rows import SparseRows
+
 INF = np.inf
+FEATURES = 3000
 
 
 def objective(scores, bonus, labels):
@@ -77,3 +81,16 @@ def batch(bags):
     scores, bonuses = zip(*bags, strict=True)
     offsets = np.cumsum([0, *map(len, scores)])
     return tuple(map(torch.from_numpy, (np.concatenate(scores), offsets, np.stack(bonuses))))
+
+
+def training_set(labels, bags=200):
+    """Bags of Zipfian features, some rows empty, and a bonus for their facts."""
+    rng = np.random.default_rng(labels)
+    offsets = np.cumsum([0, *rng.choice([1, 1, 2, 9], bags)])
+    rows = np.cumsum([0, *rng.integers(0, 12, offsets[-1])])
+    ids = (FEATURES ** rng.random(rows[-1])).astype(np.int32) - 1
+    facts = rng.random((bags, labels)) < 0.5 / labels
+    facts[:, 0] = False
+    bonus = torch.from_numpy(np.where(facts, 100, -2).astype(np.float32))
+    bonus[:, 0] = 0
+    return Bags(SparseRows(ids, rows), offsets, facts), bonus
