@@ -5,6 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from dsie_torch.jit import inline_kernel, kernel, leaf_kernel
+from dsie_torch.simd import prefetch
+
+_AHEAD = 16  # keys whose slots are on their way from memory
+_LARGE = 1 << 21  # slots, past which spare memory costs more than rehashing
 
 
 @inline_kernel
@@ -58,9 +62,16 @@ def find_id(slots: np.ndarray, key: int) -> int:
     return slots[find_slot(slots, key), 1] - 1
 
 
+@inline_kernel
+def _look_ahead(slots: np.ndarray, keys: np.ndarray, position: int) -> None:
+    if position + _AHEAD < len(keys):
+        prefetch(slots, 2 * (mix(keys[position + _AHEAD], 0) & (len(slots) - 1)))
+
+
 @leaf_kernel
 def _find_all(slots: np.ndarray, keys: np.ndarray, ids: np.ndarray) -> None:
     for position in range(len(keys)):
+        _look_ahead(slots, keys, position)
         ids[position] = find_id(slots, keys[position])
 
 
@@ -69,6 +80,7 @@ def _add_until_full(
     slots: np.ndarray, size: int, keys: np.ndarray, ids: np.ndarray
 ) -> tuple[int, int]:
     for position in range(len(keys)):
+        _look_ahead(slots, keys, position)
         slot = find_slot(slots, keys[position])
         if slots[slot, 1] == 0:
             if 2 * size >= len(slots):
@@ -87,6 +99,12 @@ def _rehash(old: np.ndarray, new: np.ndarray) -> None:
             slot = find_slot(new, old[row, 0])
             new[slot, 0] = old[row, 0]
             new[slot, 1] = old[row, 1]
+
+
+@leaf_kernel
+def _list_keys(slots: np.ndarray, keys: np.ndarray) -> None:
+    for row in range(len(slots)):
+        keys[slots[row, 1]] = slots[row, 0]  # free slots land on keys[0], which saves a branch
 
 
 class KeyTable:
@@ -109,10 +127,9 @@ class KeyTable:
     @property
     def keys(self) -> np.ndarray:
         """Every key, in order of id."""
-        used = self.slots[self.slots[:, 1] != 0]
-        keys = np.empty(self._size, np.int64)
-        keys[used[:, 1] - 1] = used[:, 0]
-        return keys
+        keys = np.empty(self._size + 1, np.int64)
+        _list_keys(self.slots, keys)
+        return keys[1:]
 
     def add(self, keys: np.ndarray) -> np.ndarray:
         """The id of each key; unseen keys get new ones."""
@@ -123,7 +140,8 @@ class KeyTable:
             done += added
             if done == len(keys):
                 return ids
-            old, self.slots = self.slots, np.zeros((4 * len(self.slots), 2), np.int64)
+            growth = 4 if len(self.slots) < _LARGE else 2
+            old, self.slots = self.slots, np.zeros((growth * len(self.slots), 2), np.int64)
             _rehash(old, self.slots)
 
     def find(self, keys: np.ndarray) -> np.ndarray:

@@ -1,55 +1,49 @@
-"""The steps of `AveragedPerceptron` on a `SparseLinear`, on the CPU and without autograd."""
+"""The steps of `AveragedPerceptron` on a `SparseLinear`, on the CPU and without autograd.
+
+Shuffled bags and rare features make a step wait on memory, so the kernels ask for both ahead.
+"""
+
+import time
+from typing import NamedTuple
 
 import numba
 import numpy as np
 import torch
 
 from dsie_torch.data.bags import Bags
+from dsie_torch.errors import require
 from dsie_torch.inference import Search
 from dsie_torch.inference.launch import UNPROVEN, cpu_workers, scratch, solve_bag
 from dsie_torch.inference.settings import KernelOptions
 from dsie_torch.jit import inline_kernel, kernel, leaf_kernel, parallel_kernel
-from dsie_torch.keys import find_slot, mix
-from dsie_torch.nn.sparse_linear import SparseLinear, sum_rows
+from dsie_torch.keys import KeyTable, mix
+from dsie_torch.nn.sparse_linear import SparseLinear
+from dsie_torch.simd import prefetch, sum_rows_into
 from dsie_torch.training.optimizer import running_mean
 from dsie_torch.training.threads import ThreadChooser
 
-
-@kernel
-def _gather(
-    batch: np.ndarray, bag_offsets: np.ndarray, row_offsets: np.ndarray, ids: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The batch's feature ids, row offsets and bag offsets."""
-    taken_bags = np.zeros(len(batch) + 1, np.int64)
-    size = 0
-    for place, bag in enumerate(batch):
-        first, last = bag_offsets[bag], bag_offsets[bag + 1]
-        taken_bags[place + 1] = taken_bags[place] + last - first
-        size += row_offsets[last] - row_offsets[first]
-    taken_ids, taken_rows = np.empty(size, np.int32), np.zeros(taken_bags[-1] + 1, np.int32)
-    _copy(batch, bag_offsets, row_offsets, ids, taken_rows, taken_ids)
-    return taken_ids, taken_rows, taken_bags
+_LINE = 16  # four-byte values in a cache line
+_AHEAD = 4  # bags between asking for memory and using it
+_RUN = 1024  # features gathered before any is scored
 
 
-@leaf_kernel
-def _copy(
-    batch: np.ndarray,
-    bag_offsets: np.ndarray,
-    row_offsets: np.ndarray,
-    ids: np.ndarray,
-    taken_rows: np.ndarray,
-    taken_ids: np.ndarray,
-) -> None:
-    rows = size = 0
-    for bag in batch:
-        first, last = bag_offsets[bag], bag_offsets[bag + 1]
-        source, target = ids[row_offsets[first] : row_offsets[last]], taken_ids[size:]
-        for position in range(len(source)):
-            target[position] = source[position]
-        for row in range(first, last):
-            rows += 1
-            taken_rows[rows] = size + row_offsets[row + 1] - row_offsets[first]
-        size += len(source)
+class _State(NamedTuple):
+    weight: np.ndarray
+    in_use: np.ndarray  # [features] 0 where the weights are all 0, as most rare features' stay
+    ids: np.ndarray
+    row_offsets: np.ndarray
+    bag_offsets: np.ndarray
+    bonus: np.ndarray
+    rewarded: np.ndarray  # [bags] some bonus is above 0
+    targets: np.ndarray  # [sentences] written only for bags that went to the solver
+    # The rest has a row for each worker.
+    taken: np.ndarray  # the features in use of a run of bags
+    ends: np.ndarray  # where each row ends in `taken`
+    scores: np.ndarray
+    wide: np.ndarray  # the solvers take doubles: a bag's bonus, then its scores
+    labels: np.ndarray  # (predicted, target) for a bag
+    ints: np.ndarray
+    reals: np.ndarray
 
 
 @inline_kernel
@@ -64,128 +58,235 @@ def _argmax(row: np.ndarray) -> int:
     return best
 
 
+@inline_kernel
+def _ask_for_bags(state: _State, batch: np.ndarray, place: int) -> None:
+    """Each look-up needs the one before it, so the further a bag, the earlier its stage."""
+    last = len(batch) - 1
+    prefetch(state.bag_offsets, batch[min(place + 3 * _AHEAD, last)])
+    prefetch(state.row_offsets, state.bag_offsets[batch[min(place + 2 * _AHEAD, last)]])
+    start = state.row_offsets[state.bag_offsets[batch[min(place + _AHEAD, last)]]]
+    for line in range(4):
+        prefetch(state.ids, start + line * _LINE)
+
+
+@leaf_kernel
+def _gather(
+    state: _State, batch: np.ndarray, place: int, taken: np.ndarray, ends: np.ndarray
+) -> int:
+    """Take the features in use of the bags from `place` on, and return where that stopped."""
+    size, rows, width = np.uint64(0), 0, state.weight.shape[1]
+    while place < len(batch) and size < _RUN and rows < _RUN:
+        _ask_for_bags(state, batch, place)
+        bag = batch[place]
+        for row in range(state.bag_offsets[bag], state.bag_offsets[bag + 1]):
+            for feature in state.ids[state.row_offsets[row] : state.row_offsets[row + 1]]:
+                taken[size] = feature
+                size += state.in_use[np.uint32(feature)]
+            rows += 1
+            ends[rows] = size
+        for line in range(0, width * state.rewarded[bag], _LINE):
+            prefetch(state.bonus, bag * width + line)
+        place += 1
+    ends[rows + 1] = ends[rows + 2] = size  # scoring looks two rows ahead
+    return place
+
+
+@leaf_kernel
+def _solve(
+    state: _State, worker: int, bag: int, hard: bool, seed: int, options: KernelOptions
+) -> int:
+    sentences = state.bag_offsets[bag + 1] - state.bag_offsets[bag]
+    wide, scores, bonus = state.wide[worker], state.scores[worker], state.bonus[bag]
+    for label in range(len(bonus)):
+        wide[0, label] = -np.inf if hard and bonus[label] < 0 else bonus[label]
+    for row in range(sentences):
+        for label in range(len(bonus)):
+            wide[1 + row, label] = scores[row, label]
+    labels, ints, reals = state.labels[worker, 1], state.ints[worker], state.reals[worker]
+    bag_scores = wide[1 : 1 + sentences]
+    return solve_bag(bag_scores, wide[0], labels[:sentences], mix(seed, bag), options, ints, reals)
+
+
 @leaf_kernel
 def _label_share(
-    worker: int, workers: int, step: tuple, fixed: tuple, seed: int, options: KernelOptions
+    worker: int,
+    workers: int,
+    state: _State,
+    order: np.ndarray,
+    found: np.ndarray,
+    hard: bool,
+    seed: int,
+    options: KernelOptions,
 ) -> int:
-    scores, offsets, batch, predicted, labels = step
-    bonus, hard, rewarded, bag_offsets, targets, wide, ints, reals = fixed
-    unproven = 0
-    for place in range(worker * len(batch) // workers, (worker + 1) * len(batch) // workers):
-        bag, start, end = batch[place], offsets[place], offsets[place + 1]
-        open_question = rewarded[bag]
-        for row in range(start, end):
-            predicted[row], labels[row] = _argmax(scores[row]), 0
-            open_question |= predicted[row] != 0
-        if not open_question:
-            continue
-        for label in range(scores.shape[1]):
-            wide[worker, 0, label] = (
-                -np.inf if hard and bonus[bag, label] < 0 else bonus[bag, label]
-            )
-        for row in range(start, end):
-            for label in range(scores.shape[1]):
-                wide[worker, 1 + row - start, label] = scores[row, label]
-        unproven += (
-            solve_bag(
-                wide[worker, 1 : 1 + end - start],
-                wide[worker, 0],
-                labels[start:end],
-                mix(seed, bag),
-                options,
-                ints[worker],
-                reals[worker],
-            )
-            == UNPROVEN
-        )
-        for row in range(start, end):
-            targets[bag_offsets[bag] + row - start] = labels[row]
+    """List this worker's mistakes in `found[worker]`: a count, then (row, predicted, target)."""
+    batch = order[worker * len(order) // workers : (worker + 1) * len(order) // workers]
+    weight, taken, ends = state.weight, state.taken[worker], state.ends[worker]
+    scores, labels, width = state.scores[worker], state.labels[worker], weight.shape[1]
+    unproven = wrong = place = 0
+    while place < len(batch):
+        run, done = batch[place : _gather(state, batch, place, taken, ends)], 0
+        place += len(run)
+        for bag in run:
+            first, open_question = state.bag_offsets[bag], state.rewarded[bag]
+            sentences = state.bag_offsets[bag + 1] - first
+            for row in range(sentences):
+                for feature in taken[ends[done + 2] : ends[done + 3]]:
+                    for line in range(0, width, _LINE):
+                        prefetch(weight, feature * width + line)
+                sum_rows_into(weight, taken[ends[done] : ends[done + 1]], scores[row])
+                labels[0, row] = _argmax(scores[row])
+                open_question |= labels[0, row] != 0
+                done += 1
+            if not open_question:
+                continue
+            unproven += _solve(state, worker, bag, hard, seed, options) == UNPROVEN
+            for row in range(sentences):
+                state.targets[first + row] = labels[1, row]
+                if labels[0, row] != labels[1, row]:
+                    wrong += 1
+                    entry = found[worker, wrong]
+                    entry[0], entry[1], entry[2] = first + row, labels[0, row], labels[1, row]
+    found[worker, 0, 0] = wrong
     return unproven
 
 
 @parallel_kernel
-def _label(workers: int, step: tuple, fixed: tuple, seed: int, options: KernelOptions) -> int:
+def _label(
+    workers: int,
+    state: _State,
+    order: np.ndarray,
+    found: np.ndarray,
+    hard: bool,
+    seed: int,
+    options: KernelOptions,
+) -> int:
     unproven = 0
     for worker in numba.prange(workers):
-        unproven += _label_share(np.int64(worker), workers, step, fixed, seed, options)
+        unproven += _label_share(
+            np.int64(worker), workers, state, order, found, hard, seed, options
+        )
     return unproven
 
 
 @kernel
+def _cells_to_change(
+    found: np.ndarray, ids: np.ndarray, offsets: np.ndarray, width: int
+) -> tuple[np.ndarray, int]:
+    """Flat places in the weights, by turns one to lower and one to raise; and the mistakes."""
+    size = mistakes = 0
+    for share in found:
+        mistakes += share[0, 0]
+        for row in share[1 : 1 + share[0, 0], 0]:
+            size += 2 * (offsets[row + 1] - offsets[row])
+    cells, size = np.empty(size, np.int64), 0
+    for share in found:
+        for entry in range(1, 1 + share[0, 0]):
+            row, predicted, target = share[entry, 0], share[entry, 1], share[entry, 2]
+            for feature in ids[offsets[row] : offsets[row + 1]]:
+                cells[size], cells[size + 1] = feature * width + predicted, feature * width + target
+                size += 2
+    return cells, mistakes
+
+
+@leaf_kernel
 def _update(
     weight: np.ndarray,
-    lag: np.ndarray,
-    ids: np.ndarray,
-    offsets: np.ndarray,
-    predicted: np.ndarray,
-    labels: np.ndarray,
+    width: int,
+    in_use: np.ndarray,
+    cells: np.ndarray,
+    numbers: np.ndarray,
+    ledger: np.ndarray,
     steps: int,
-) -> int:
-    wrong = np.flatnonzero(predicted != labels)
-    entries, capacity = 2 * (offsets[wrong + 1] - offsets[wrong]).sum(), 2
-    while capacity < 3 * entries // 2:
-        capacity *= 2
-    slots = np.zeros((capacity, 2), np.int64)
-    cells, nets, count = np.empty(entries, np.int64), np.zeros(entries, np.int32), 0
-    for row in wrong:
-        for feature in ids[offsets[row] : offsets[row + 1]]:
-            for label, sign in ((labels[row], 1), (predicted[row], -1)):
-                cell = feature * weight.shape[1] + label
-                slot = find_slot(slots, cell)
-                if slots[slot, 1] == 0:
-                    cells[count] = cell
-                    count += 1
-                    slots[slot, 0], slots[slot, 1] = cell, count
-                nets[slots[slot, 1] - 1] += sign
-    flat_weight, flat_lag = weight.ravel(), lag.ravel()
-    for entry in range(count):
-        change = np.float32(np.sign(nets[entry]))
-        flat_weight[cells[entry]] += change
-        flat_lag[cells[entry]] += np.float32(steps) * change
-    return len(wrong)
+) -> None:
+    """`ledger[numbers[i]]` is (lag, net change in this step) of `cells[i]`."""
+    for entry, number in enumerate(numbers):
+        ledger[number, 1] += 2 * (entry & 1) - 1
+    for entry, number in enumerate(numbers):
+        prefetch(weight, cells[min(entry + 8 * _AHEAD, len(cells) - 1)])
+        change = min(max(ledger[number, 1], np.float32(-1)), np.float32(1))
+        weight[cells[entry]] += change
+        in_use[np.uint64(cells[entry]) // np.uint64(width)] = 1
+        ledger[number, 0] += np.float32(steps) * change
+        ledger[number, 1] = 0
+
+
+def _check(bags: Bags, features: int) -> None:
+    """The kernels check no bounds."""
+    ids, rows = bags.features.ids, bags.features.offsets
+    require(
+        ids.min(initial=0) >= 0 and ids.max(initial=-1) < features,
+        f"feature ids must be from 0 to below the scorer's {features} features",
+    )
+    for offsets, end in ((rows, len(ids)), (bags.offsets, len(rows) - 1)):
+        rising = offsets[0] == 0 and offsets[-1] == end and (np.diff(offsets) >= 0).all()
+        require(rising, f"offsets must rise from 0 to {end}")
+    require(len(bags.offsets) == len(bags) + 1, "the bags' offsets and facts differ in number")
 
 
 class CompiledSteps:
     def __init__(
         self, scorer: SparseLinear, bags: Bags, bonus: torch.Tensor, search: Search
     ) -> None:
-        self._weight, self._bags, self._options = scorer.weight.detach(), bags, search.for_kernel()
-        self._lag, self._steps = np.zeros(scorer.weight.shape, np.float32), 0
-        self._bonus = bonus.detach().cpu().contiguous().numpy()
-        self._rewarded = self._bonus.max(axis=1) > 0
-        workers, largest = cpu_workers(), int(np.diff(bags.offsets).max())
-        self._chooser = ThreadChooser(workers)
-        # The solvers take doubles: row 0 gets a bag's bonus, and the rest its scores.
-        wide = np.empty((workers, largest + 1, bonus.shape[1]))
-        self._scratch = wide, *(part.numpy() for part in scratch(workers, *wide.shape[1:]))
+        _check(bags, len(scorer.weight))
+        scorer.weight.data = scorer.weight.data.contiguous()
+        self._weight, self._options = scorer.weight.detach(), search.for_kernel()
+        # Few weights ever change, so only those have a lag for averaging.
+        self._changed, self._ledger, self._steps = KeyTable(), np.zeros((0, 2), np.float32), 0
+        self._sizes, workers = np.diff(bags.offsets), cpu_workers()
+        self._chooser, self._version = ThreadChooser(workers), self._weight._version
+        largest, labels = int(self._sizes.max()), bonus.shape[1]
+        most_features = np.diff(bags.features.offsets[bags.offsets]).max()
+        bonuses = bonus.detach().cpu().contiguous().numpy()
+        ints, reals = scratch(workers, largest, labels)
+        self._state = _State(
+            weight=self._weight.numpy(),
+            in_use=self._weight.any(dim=1).numpy().view(np.uint8),
+            ids=bags.features.ids,
+            row_offsets=bags.features.offsets,
+            bag_offsets=bags.offsets,
+            bonus=bonuses,
+            rewarded=bonuses.max(axis=1) > 0,
+            targets=np.zeros(0, np.int32),
+            taken=np.zeros((workers, _RUN + most_features + 1), np.int32),
+            ends=np.zeros((workers, _RUN + largest + _LINE), np.int64),
+            scores=np.zeros((workers, largest + _LINE, labels), np.float32),
+            wide=np.zeros((workers, largest + 1, labels)),
+            labels=np.zeros((workers, 2, largest + _LINE), np.int64),
+            ints=ints.numpy(),
+            reals=reals.numpy(),
+        )
 
     def run(
         self, order: np.ndarray, batch_size: int, seed: int, hard: bool
     ) -> tuple[np.ndarray, int, int]:
         """Returns each sentence's target, the mistakes, and the bags with no proven optimum."""
-        bags, weight, chooser = self._bags, self._weight.numpy(), self._chooser
-        layout = bags.offsets, bags.features.offsets, bags.features.ids
-        targets = np.zeros(len(bags.features), np.int32)
-        fixed = self._bonus, hard, self._rewarded, bags.offsets, targets, *self._scratch
+        state = self._state._replace(targets=np.zeros(self._state.bag_offsets[-1], np.int32))
+        if self._version != self._weight._version:  # the caller has changed the weights
+            self._version, state.in_use[:] = self._weight._version, self._weight.any(dim=1).numpy()
+        starts = np.arange(0, len(order), batch_size)
+        sentences = np.add.reduceat(self._sizes[order], starts)
+        found = np.zeros((len(state.ints), 1 + sentences.max(), 3), np.int64)
         mistakes = unproven = 0
-        with chooser.in_charge():
-            for start in range(0, len(order), batch_size):
-                batch = order[start : start + batch_size]
-                ids, rows, offsets = _gather(batch, *layout)
-                scores = sum_rows(self._weight, torch.from_numpy(ids), torch.from_numpy(rows))
-                predicted, labels = np.empty((2, len(rows) - 1), np.int64)
-                job = (
-                    (scores.numpy(), offsets, batch, predicted, labels),
-                    fixed,
-                    seed,
-                    self._options,
-                )
-                threads = chooser.threads
-                unproven += _label(threads, *job) if threads > 1 else _label_share(0, 1, *job)
-                mistakes += _update(weight, self._lag, ids, rows, predicted, labels, self._steps)
-                self._steps += 1
-                chooser.step_done(len(ids))
-        return targets, mistakes, unproven
+        for start, size in zip(starts.tolist(), sentences.tolist(), strict=True):
+            job = state, order[start : start + batch_size], found, hard, seed, self._options
+            threads, began = self._chooser.threads, time.perf_counter()
+            unproven += _label(threads, *job) if threads > 1 else _label_share(0, 1, *job)
+            self._chooser.step_done(time.perf_counter() - began, size)
+            mistakes += self._learn(found[:threads])
+        return state.targets, mistakes, unproven
+
+    def _learn(self, found: np.ndarray) -> int:
+        weight, in_use, ids, offsets = self._state[:4]
+        cells, mistakes = _cells_to_change(found, ids, offsets, weight.shape[1])
+        numbers = self._changed.add(cells)
+        if len(self._changed) > len(self._ledger):
+            self._ledger = np.pad(self._ledger, ((0, len(self._changed)), (0, 0)))
+        _update(weight.ravel(), weight.shape[1], in_use, cells, numbers, self._ledger, self._steps)
+        self._steps += 1
+        return mistakes
 
     def final_weights(self) -> dict[str, torch.Tensor]:
-        return {"weight": running_mean(self._weight, torch.from_numpy(self._lag), self._steps)}
+        mean, cells = self._weight.clone(), torch.from_numpy(self._changed.keys)
+        lag = torch.from_numpy(self._ledger[: len(cells), 0])
+        mean.view(-1)[cells] = running_mean(mean.view(-1)[cells], lag, self._steps)
+        return {"weight": mean}

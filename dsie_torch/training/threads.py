@@ -1,16 +1,10 @@
 """Choose, step by step, between all threads and one. The results are the same either way."""
 
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-
-import torch
-
 _FORGETTING = 0.99
 
 
 class ThreadChooser:
-    """Threads meet several times a step, so one busy core makes them 30 times slower than none.
+    """Threads meet at each step, so one busy core can make them 30 times slower than none.
 
     This keeps a running cost for each choice and takes the lower. The other one fades, so that it
     is tried again, and the later the worse it was.
@@ -18,26 +12,20 @@ class ThreadChooser:
 
     def __init__(self, most: int) -> None:
         self._costs = {most: 0.0, 1: 0.0}
-        self._since = 0.0
+        self._loaded: set[int] = set()
+        self._on_trial = True
         self.threads = most
 
-    @contextmanager
-    def in_charge(self) -> Iterator[None]:
-        usual = torch.get_num_threads()
-        torch.set_num_threads(self.threads)
-        self._since = time.perf_counter()
-        try:
-            yield
-        finally:
-            torch.set_num_threads(usual)
-
-    def step_done(self, size: int) -> None:
-        now, known = time.perf_counter(), self._costs[self.threads]
-        cost, self._since = (now - self._since) / max(size, 1), now
+    def step_done(self, seconds: float, size: int) -> None:
+        used, cost = self.threads, seconds / max(size, 1)
+        if used not in self._loaded:  # a choice's first step loads its kernel
+            self._loaded.add(used)
+            return
+        known = self._costs[used]
         for threads in self._costs:
             self._costs[threads] *= _FORGETTING
-        self._costs[self.threads] = (known + cost) / 2
-        best = min(self._costs, key=self._costs.__getitem__)
-        if best != self.threads:
-            self.threads = best
-            torch.set_num_threads(best)
+        # A trial counts in full; one slow step does not unseat a choice that has done well.
+        steady = not self._on_trial and known > 0
+        self._costs[used] = (3 * known + min(cost, 2 * known)) / 4 if steady else cost
+        self.threads = min(self._costs, key=self._costs.__getitem__)
+        self._on_trial = self.threads != used
