@@ -6,7 +6,7 @@ from itertools import groupby
 import numpy as np
 
 from dsie_torch.data.templates import CONTEXTS, HEADER, MAX_PARTS, Template
-from dsie_torch.data.views import FIRST_COLLAPSED, VIEWS, view_keys
+from dsie_torch.data.views import FIRST_COLLAPSED, VIEWS, spell, view_keys
 from dsie_torch.io.corpus import Corpus
 from dsie_torch.jit import inline_kernel, leaf_kernel
 from dsie_torch.keys import mix, string_keys
@@ -159,8 +159,8 @@ class Featurizer:
 
     def _spell(self, part: str, start: int, end: int) -> str:
         view, words = part.split()[0], self._corpus.vocabulary.words
-        seen = [VIEWS[view](words[token]) for token in self._corpus.tokens[start : max(start, end)]]
-        collapsed = list(VIEWS).index(view) >= FIRST_COLLAPSED
+        seen = spell(view, [words[token] for token in self._corpus.tokens[start : max(start, end)]])
+        collapsed = VIEWS.index(view) >= FIRST_COLLAPSED
         return " ".join([token for token, _ in groupby(seen)] if collapsed else seen)
 
 

@@ -1,12 +1,17 @@
-"""The ways in which a feature can see a word."""
+"""The ways in which a feature can see a word.
 
-from collections.abc import Callable
-from itertools import groupby
+- word: lower case, without accents
+- suffix: the last three letters of that
+- shape: the kinds of its characters, each run once
+- pattern: the word, unless it is capitalised or a number
+- outline: as pattern, keeping only short words, which in most languages are the function words
+"""
+
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from dsie_torch.keys import string_keys
+from dsie_torch.keys import code_points, span_keys
 from dsie_torch.text.folding import without_accents
 from dsie_torch.text.tokens import Vocabulary
 from dsie_torch.text.words import WordProperty
@@ -27,44 +32,50 @@ class _Kinds(dict[int, str]):
 _KINDS = _Kinds()
 
 
-def word(token: str) -> str:
-    return _SAME.get(token) or without_accents(token).lower()
-
-
-def shape(token: str) -> str:
-    """
-    >>> shape("McCain"), shape("1,200")
-    ('XxXx', '0,0')
-    """
-    return "".join(kind for kind, _ in groupby(_SAME.get(token, token).translate(_KINDS)))
-
-
-def pattern(token: str) -> str:
-    """The word itself, unless it is capitalised or a number."""
-    return "X" if token[0].isupper() else "0" if token[0].isdigit() else word(token)
-
-
-def outline(token: str) -> str:
-    """As `pattern`, keeping only short words, which in most languages are the function words."""
-    seen = pattern(token)
-    return seen if len(seen) <= 3 else "x"
-
-
-def suffix(token: str) -> str:
-    return word(token)[-3:]
-
-
-VIEWS: dict[str, Callable[[str], str]] = {
-    view.__name__: view for view in (word, suffix, shape, pattern, outline)
-}
+VIEWS = ("word", "suffix", "shape", "pattern", "outline")
 FIRST_COLLAPSED = 2  # from this view on, a run of equal tokens counts as one
+_STAND_INS = "X0x"
+_SHORT = 3
 
 _known: WeakKeyDictionary[Vocabulary, WordProperty] = WeakKeyDictionary()
 
 
+def _lines(codes: np.ndarray, origin: int) -> np.ndarray:
+    ends = np.flatnonzero(codes == ord("\n"))
+    return np.stack([np.append(0, ends + 1)[:-1], ends]) + origin
+
+
+def _spans(tokens: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Code points, and the [views, (start, end), tokens] that spell each view of each token.
+
+    All tokens go through each step as one text, ten times faster than one by one.
+    """
+    text = "\n".join([*map(_SAME.get, tokens, tokens), ""])
+    words = code_points(without_accents(text).lower())
+    kinds = code_points(text.translate(_KINDS))
+    shapes = kinds[np.diff(kinds, prepend=0) != 0]
+    capital, number, long = (np.array([[at], [at + 1]]) for at in range(len(_STAND_INS)))
+    word, shape = _lines(words, len(_STAND_INS)), _lines(shapes, len(_STAND_INS) + len(words))
+    codes = np.concatenate([code_points(_STAND_INS), words, shapes])
+    first = codes[shape[0]]
+    suffix = np.stack([np.maximum(word[0], word[1] - _SHORT), word[1]])
+    pattern = np.where(first == ord("X"), capital, np.where(first == ord("0"), number, word))
+    outline = np.where(pattern[1] - pattern[0] <= _SHORT, pattern, long)
+    return codes, np.stack([word, suffix, shape, pattern, outline])
+
+
+def spell(view: str, tokens: list[str]) -> list[str]:
+    """
+    >>> [spell(view, ["McCain", "1,200", "caf\u00e9s"]) for view in ("suffix", "shape", "outline")]
+    [['ain', '200', 'fes'], ['XxXx', '0,0', 'x'], ['X', '0', 'x']]
+    """
+    codes, spans = _spans(tokens)
+    return ["".join(map(chr, codes[start:end])) for start, end in spans[VIEWS.index(view)].T]
+
+
 def _keys_of(words: list[str]) -> np.ndarray:
-    keys = string_keys([view(token) for token in words for view in VIEWS.values()])
-    return keys.reshape(-1, len(VIEWS))
+    codes, spans = _spans(words)
+    return np.stack([span_keys(codes, starts, ends) for starts, ends in spans], 1)
 
 
 def view_keys(vocabulary: Vocabulary) -> np.ndarray:

@@ -1,9 +1,10 @@
 """Sentences, mentions and instances as flat arrays: what every reader produces."""
 
-from array import array
+import struct
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +15,10 @@ from dsie_torch.text.tokens import Vocabulary
 
 NA = "NA"
 _NO_RELATION = frozenset({"", "na", "n/a", "none", "no_relation"})
-_SENTENCES_PER_CHUNK = 10_000
+_SENTENCES_PER_CHUNK = 2_000
 MAX_SENTENCE_CHARACTERS = 100_000
+# Adding packed bytes to a bytearray is three times faster than extending an array.
+_pack_two, _pack_five = struct.Struct("2i").pack, struct.Struct("5i").pack
 
 
 class Mentions(NamedTuple):
@@ -80,8 +83,10 @@ class CorpusBuilder:
         self._names: list[str] = []
         self._types: dict[str | None, int] = {None: -1, "": -1}
         self._relations: dict[str, int] = {}
-        self._mentions, self._pairs = array("i"), array("i")
-        self._labels, self._judged = array("i"), array("i")
+        self._spellings: dict[str, int] = {}  # relations as the file writes them; NA is -1
+        self._mentions, self._pairs = bytearray(), bytearray()
+        self._labels, self._judged = bytearray(), bytearray()
+        self._last_mention = self._last_instance = -1
 
     def sentence(self, text: str) -> int:
         if len(text) > MAX_SENTENCE_CHARACTERS:
@@ -92,27 +97,41 @@ class CorpusBuilder:
         self, sentence: int, span: tuple[int, int], key: str, name: str, kind: str | None = None
     ) -> int:
         """Mentions with the same `key` are of one entity."""
-        entity = self._entities.setdefault(key, len(self._names))
-        if entity == len(self._names):
+        if (entity := self._entities.get(key)) is None:
+            entity = self._entities[key] = len(self._names)
             self._names.append(name)
-        type_id = self._types.setdefault(kind, len(self._types) - 2)
-        self._mentions.extend((sentence, *span, entity, type_id))
-        return len(self._mentions) // 5 - 1
+        if (type_id := self._types.get(kind)) is None:
+            type_id = self._types[kind] = len(self._types) - 2
+        self._mentions += _pack_five(sentence, span[0], span[1], entity, type_id)
+        self._last_mention += 1
+        return self._last_mention
 
     def instance(self, head: int, tail: int, relations: Iterable[str] = ()) -> None:
-        self._pairs.extend((head, tail))
+        self._pairs += _pack_two(head, tail)
+        self._last_instance += 1
         for relation in relations:
-            self._attach(self._labels, relation)
+            self._attach(self._labels, self._last_instance, relation)
+
+    def instances(
+        self, pairs: Sequence[tuple[int, int]], relations: Iterable[tuple[int, str]]
+    ) -> None:
+        """Many at once. Each relation comes with the place of its pair in `pairs`."""
+        self._pairs += b"".join(starmap(_pack_two, pairs))
+        for place, relation in relations:
+            self._attach(self._labels, self._last_instance + 1 + place, relation)
+        self._last_instance += len(pairs)
 
     def judge(self, relation: str) -> None:
         """Somebody judged whether the last instance states `relation`."""
-        self._attach(self._judged, relation)
+        self._attach(self._judged, self._last_instance, relation)
 
-    def _attach(self, rows: array, relation: str) -> None:
-        relation = relation.strip()
-        if relation.lower() not in _NO_RELATION:
-            number = self._relations.setdefault(relation, len(self._relations))
-            rows.extend((len(self._pairs) // 2 - 1, number))
+    def _attach(self, rows: bytearray, instance: int, relation: str) -> None:
+        if (number := self._spellings.get(relation)) is None:
+            name, known = relation.strip(), self._relations
+            number = -1 if name.lower() in _NO_RELATION else known.setdefault(name, len(known))
+            self._spellings[relation] = number
+        if number >= 0:
+            rows += _pack_two(instance, number)
 
     def build(self, source: str) -> Corpus:
         require(self._pairs, f"{source} holds no instances")
@@ -140,8 +159,8 @@ class CorpusBuilder:
         )
 
 
-def _matrix(values: array, columns: int) -> np.ndarray:
-    return np.array(values, np.int64).reshape(-1, columns)
+def _matrix(values: bytearray, columns: int) -> np.ndarray:
+    return np.frombuffer(values, np.intc).astype(np.int64).reshape(-1, columns)
 
 
 def _tokenize(

@@ -1,6 +1,5 @@
 """CoType: a sentence a line. Each ordered pair of its names is an instance, NA unless listed."""
 
-from collections import defaultdict
 from itertools import permutations
 from typing import Any
 
@@ -14,12 +13,25 @@ MAX_NAMES = 200
 
 def _outside_other_names(spans: list[Span], every: list[Span]) -> list[Span]:
     """`Mexico` is rather the country on its own than part of `Mexico City`."""
+    if len(spans) == 1:
+        return spans
     alone = [
         span
         for span in spans
         if not any(other != span and other[0] <= span[0] and span[1] <= other[1] for other in every)
     ]
     return alone or spans
+
+
+def _add_name(
+    corpus: CorpusBuilder, sentence: int, spans: list[Span], key: str, name: str, kind: str | None
+) -> dict[Span, int]:
+    return {span: corpus.mention(sentence, span, key, name, kind) for span in spans}
+
+
+def _nearest(heads: dict[Span, int], tails: dict[Span, int]) -> tuple[int, int]:
+    head, tail = closest(list(heads), list(tails))
+    return heads[head], tails[tail]
 
 
 def add_row(corpus: CorpusBuilder, row: Any) -> None:
@@ -29,28 +41,35 @@ def add_row(corpus: CorpusBuilder, row: Any) -> None:
     for mention in required(row, "entityMentions", list):
         name = required(mention, "text", str)
         names.setdefault(without_accents(name), (name, optional(mention, "label", str)))
-    relations = defaultdict(list)
+    facts = []
     for fact in optional(row, "relationMentions", list) or ():
-        pair = required(fact, "em1Text", str), required(fact, "em2Text", str)
-        for name in pair:
-            names.setdefault(without_accents(name), (name, None))
-        relations[tuple(map(without_accents, pair))].append(required(fact, "label", str))
+        head, tail = required(fact, "em1Text", str), required(fact, "em2Text", str)
+        head_key, tail_key = without_accents(head), without_accents(tail)
+        names.setdefault(head_key, (head, None))
+        names.setdefault(tail_key, (tail, None))
+        facts.append((head_key, tail_key, required(fact, "label", str)))
     if len(names) > MAX_NAMES:
         raise BadRow(f"the sentence lists more than {MAX_NAMES} names")
-    if len(names) < 2 and not relations:
+    if len(names) < 2 and not facts:
         corpus.notes["sentences with fewer than two names, which give no instance"] += 1
 
     sentence = corpus.sentence(text)
-    found = {key: occurrences(text, name, corpus.notes) for key, (name, _) in names.items()}
-    every = [span for spans in found.values() for span in spans]
-    mentions = {}
-    for key, spans in found.items():
-        if len(spans) > 1:
-            found[key] = _outside_other_names(spans, every)
-        for span in found[key]:
-            mentions[key, span] = corpus.mention(sentence, span, key, *names[key])
-    reflexive = [pair for pair in relations if pair[0] == pair[1]]
-    for head, tail in (*permutations(names, 2), *reflexive):
-        head_span, tail_span = closest(found[head], found[tail])
-        listed = relations.get((head, tail), ())
-        corpus.instance(mentions[head, head_span], mentions[tail, tail_span], listed)
+    found = [occurrences(text, name, corpus.notes) for name, _ in names.values()]
+    keys = list(permutations(names, 2))
+    keys += dict.fromkeys([(head, tail) for head, tail, _ in facts if head == tail])
+    if sum(map(len, found)) == len(names) and len(keys) == len(names) * (len(names) - 1):
+        # The usual row: each name occurs once, and none is related to itself.
+        only = [
+            corpus.mention(sentence, spans[0], key, name, kind)
+            for spans, (key, (name, kind)) in zip(found, names.items(), strict=True)
+        ]
+        pairs = list(permutations(only, 2))
+    else:
+        every = [span for spans in found for span in spans]
+        mentions = {
+            key: _add_name(corpus, sentence, _outside_other_names(spans, every), key, *names[key])
+            for key, spans in zip(names, found, strict=True)
+        }
+        pairs = [_nearest(mentions[head], mentions[tail]) for head, tail in keys]
+    places = dict(zip(keys, range(len(keys)), strict=True))
+    corpus.instances(pairs, [(places[head, tail], label) for head, tail, label in facts])

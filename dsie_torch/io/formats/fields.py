@@ -33,4 +33,4 @@ def joined(words: list, key: str) -> str:
 def token_span(tokens: list[str], start: int, end: int) -> tuple[int, int]:
     """The characters of `tokens[start:end]` once the tokens are joined by spaces."""
     before = len(" ".join(tokens[:start])) + (start > 0)
-    return before, before + len(" ".join(tokens[start:end]))
+    return before, before + len(tokens[start] if end == start + 1 else " ".join(tokens[start:end]))

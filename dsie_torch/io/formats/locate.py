@@ -33,6 +33,9 @@ def whole_words(text: str, spans: list[Span]) -> list[Span]:
 
 
 def occurrences(text: str, name: str, notes: Counter[str]) -> list[Span]:
+    if name and text.count(name) == 1:
+        start = text.find(name)
+        return [(start, start + len(name))]
     spans = _find_all(text, name) or _find_all(_plain(text), _plain(name))
     if not spans:
         notes["names missing from their sentence, kept with an empty span"] += 1

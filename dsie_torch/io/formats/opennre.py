@@ -8,10 +8,11 @@ from dsie_torch.text.folding import name_key
 
 
 def _add_mention(
-    corpus: CorpusBuilder, row: dict, role: str, sentence: int, text: str, tokens: list[str] | None
+    corpus: CorpusBuilder, row: Any, role: str, sentence: int, text: str, tokens: list[str] | None
 ) -> int:
-    entity = required(row, role, dict)
-    position = required(entity, "pos", list)
+    # The types are tested in place, and the helpers only word the error: calls are the main cost.
+    if type(entity := row.get(role)) is not dict or type(position := entity.get("pos")) is not list:
+        position = required(required(row, role, dict), "pos", list)
     if len(position) != 2 or type(position[0]) is not int or type(position[1]) is not int:
         raise BadRow(f'"{role}.pos" must be two whole numbers, not {position}')
     unit, size = ("characters", len(text)) if tokens is None else ("tokens", len(tokens))
@@ -24,14 +25,17 @@ def _add_mention(
     if tokens is not None:
         start, end = token_span(tokens, start, end)
     found = text[start:end]
-    name = optional(entity, "name", str) or found
+    name, kind, identity = entity.get("name", ""), entity.get("type", ""), entity.get("id")
+    if type(name) is not str or type(kind) is not str:
+        name, kind = optional(entity, "name", str), optional(entity, "type", str)
+    name = name or found
     if name != found and not _same_entity(name, found, text):
         raise BadRow(
             f'"{role}.pos" {position} covers {found!r}, but the name is {name!r}: '
             f"offsets count {unit} here, and the end is excluded"
         )
-    key = name if entity.get("id") in (None, "") else f"id:{entity['id']}"
-    return corpus.mention(sentence, (start, end), key, name, optional(entity, "type", str))
+    key = name if identity is None or identity == "" else f"id:{identity}"
+    return corpus.mention(sentence, (start, end), key, name, kind)
 
 
 def _letters(name: str) -> str:
@@ -50,10 +54,10 @@ def add_row(corpus: CorpusBuilder, row: Any) -> None:
     sentence = corpus.sentence(text)
     head = _add_mention(corpus, row, "h", sentence, text, tokens)
     tail = _add_mention(corpus, row, "t", sentence, text, tokens)
-    relations = optional(row, "anno_relation_list", list)
-    if relations is None:
+    if row.get("anno_relation_list") is None:
         relations = [optional(row, "relation", str) or ""]
     else:
+        relations = required(row, "anno_relation_list", list)
         joined(relations, "anno_relation_list")
         corpus.protocol = "manual"
     corpus.instance(head, tail, relations)
