@@ -15,6 +15,11 @@ _OVERRIDES = "overrides.yaml"
 
 
 class SweepSummary(Callback):
+    def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
+        """Jobs left in the folder by an earlier sweep are no part of this one."""
+        folder = Path(config.hydra.sweep.dir)
+        self._earlier = {file: file.stat().st_mtime_ns for file in folder.glob(f"*/{_OVERRIDES}")}
+
     def on_job_end(self, config: DictConfig, job_return: Any, **kwargs: Any) -> None:
         """Jobs run in other processes, so each leaves word of what it varied."""
         hydra = job_return.hydra_cfg.hydra
@@ -25,6 +30,7 @@ class SweepSummary(Callback):
         folder = Path(config.hydra.sweep.dir)
         shutil.rmtree(folder / SHARED_CACHE, ignore_errors=True)
         files = sorted(folder.glob(f"*/{_OVERRIDES}"), key=lambda file: file.parent.name.zfill(9))
+        files = [file for file in files if file.stat().st_mtime_ns != self._earlier.get(file)]
         jobs = {file.parent.name: list(map(str, OmegaConf.load(file))) for file in files}
         varied = {
             job: " ".join(

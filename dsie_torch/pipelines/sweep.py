@@ -1,14 +1,11 @@
 """Sum up the finished jobs of a sweep. The choice among them reads dev scores only."""
 
-import csv
 import json
 import math
 import statistics
 from collections import defaultdict
 from pathlib import Path
 from typing import Any, NamedTuple
-
-from dsie_torch.io.files import atomic
 
 
 class Sweep(NamedTuple):
@@ -21,6 +18,14 @@ def _row(job: Path) -> dict[str, Any]:
     scores = {f"{name}_ap": metrics[name]["ap"] for name in ("dev", "test") if name in metrics}
     state = {key: metrics[key] for key in ("generated_data", "status")}
     return {"job": job.name, **metrics["settings"], **state, **scores}
+
+
+def _write_table(folder: Path, rows: list[dict[str, Any]]) -> None:
+    import pandas as pd  # slow to import, and every job imports this module
+
+    from dsie_torch.io.tables import write_table
+
+    write_table(pd.DataFrame(rows), folder / "sweep.csv")
 
 
 def _plot(folder: Path, rows: list[dict[str, Any]]) -> None:
@@ -48,12 +53,6 @@ def summarize(folder: Path, overrides: dict[str, str]) -> Sweep:
         return Sweep([], None)
     eligible = [row for row in rows if row["status"] == "ok" and "dev_ap" in row]
     best = max(eligible, key=lambda row: row["dev_ap"], default=None)
-    with (
-        atomic(folder / "sweep.csv") as draft,
-        draft.open("w", encoding="utf-8", newline="") as file,
-    ):
-        writer = csv.DictWriter(file, [*dict.fromkeys(key for row in rows for key in row), "best"])
-        writer.writeheader()
-        writer.writerows(row | {"best": row is best} for row in rows)
+    _write_table(folder, [row | {"best": row is best} for row in rows])
     _plot(folder, rows)
     return Sweep(rows, best)
