@@ -13,6 +13,8 @@ from dsie_torch.inference.workspace import (
     ALLOWED,
     BASE,
     BRANCHES,
+    CONTESTED,
+    FREE_CHOICE,
     GAIN,
     ORDER,
     SLACK,
@@ -36,19 +38,37 @@ def _list_facts(bonus: np.ndarray, active: np.ndarray, order: np.ndarray) -> int
 
 
 @inline_kernel
+def _list_contested(scores: np.ndarray, active: np.ndarray, ints: np.ndarray) -> int:
+    """Most sentences prefer a free label to every penalised one, so no node need look at them."""
+    count = 0
+    for sentence in range(len(scores)):
+        best = best_allowed(scores[sentence], active, ints[ALLOWED])
+        ints[FREE_CHOICE, sentence], ints[CONTESTED, count] = best, sentence
+        for label in active:
+            if scores[sentence, label] > scores[sentence, best]:
+                count += 1
+                break
+    return count
+
+
+@inline_kernel
 def _node_value(
     scores: np.ndarray,
     bonus: np.ndarray,
     active: np.ndarray,
+    contested: np.ndarray,
     facts: int,
     ints: np.ndarray,
     reals: np.ndarray,
 ) -> float:
     value = 0.0
     for sentence in range(len(scores)):
-        best = best_allowed(scores[sentence], active, ints[ALLOWED])
-        ints[TRIAL, sentence], reals[BASE, sentence] = best, scores[sentence, best]
-        value += scores[sentence, best]
+        ints[TRIAL, sentence] = ints[FREE_CHOICE, sentence]
+    for sentence in contested:
+        ints[TRIAL, sentence] = best_allowed(scores[sentence], active, ints[ALLOWED])
+    for sentence in range(len(scores)):
+        reals[BASE, sentence] = scores[sentence, ints[TRIAL, sentence]]
+        value += reals[BASE, sentence]
     for label in active:
         if bonus[label] < 0 and ints[ALLOWED, label] == _OPEN:
             value += bonus[label]
@@ -57,7 +77,12 @@ def _node_value(
 
 @inline_kernel
 def _headroom(
-    scores: np.ndarray, bonus: np.ndarray, active: np.ndarray, ints: np.ndarray, reals: np.ndarray
+    scores: np.ndarray,
+    bonus: np.ndarray,
+    active: np.ndarray,
+    contested: np.ndarray,
+    ints: np.ndarray,
+    reals: np.ndarray,
 ) -> tuple[float, int]:
     """At most how much the undecided labels can add, and which to branch on (-1 if none helps).
 
@@ -69,7 +94,7 @@ def _headroom(
     state, base, gain, slack = ints[ALLOWED], reals[BASE], reals[GAIN], reals[SLACK]
     for label in active:
         gain[label] = bonus[label]
-    for sentence in range(len(scores)):
+    for sentence in contested:
         for label in active:
             if state[label] == _UNDECIDED:
                 gain[label] += max(0.0, scores[sentence, label] - base[sentence])
@@ -78,8 +103,10 @@ def _headroom(
         slack[label] = gain[label] if state[label] == _UNDECIDED else 0.0
         if slack[label] > most:
             branch, most = label, slack[label]
+    if branch < 0:
+        return 0.0, branch
     headroom = 0.0
-    for sentence in range(len(scores) if branch >= 0 else 0):
+    for sentence in contested:
         first = second = 0.0
         for label in active:
             wanted = min(slack[label], scores[sentence, label] - base[sentence])
@@ -108,14 +135,15 @@ def branch_and_bound(
     for label in active:
         state[label] = _UNDECIDED if bonus[label] < 0 else _OPEN
     facts = _list_facts(bonus, active, ints[ORDER])
+    contested = ints[CONTESTED, : _list_contested(scores, active, ints)]
     best, depth = -np.inf, 0
     for _ in range(max_nodes):
-        value = _node_value(scores, bonus, active, facts, ints, reals)
+        value = _node_value(scores, bonus, active, contested, facts, ints, reals)
         if value > best:
             best = value
             for sentence in range(len(scores)):
                 labels[sentence] = ints[TRIAL, sentence]
-        headroom, label = _headroom(scores, bonus, active, ints, reals)
+        headroom, label = _headroom(scores, bonus, active, contested, ints, reals)
         if label >= 0 and value + headroom > best:
             state[label], branches[depth] = _OPEN, label
             depth += 1

@@ -6,6 +6,7 @@ from dsie_torch.jit import inline_kernel
 
 # Rows of `ints`.
 ACTIVE, CLAIMED, TRIAL, COUNTS, ALLOWED, ORDER, SEEN, OWNER, PREVIOUS, VISITED, BRANCHES = range(11)
+FREE_CHOICE, CONTESTED = CLAIMED, COUNTS  # exact inference has no other use for these two
 INT_ROWS = 11
 # Rows of `reals`.
 BASE, GAIN, WORTH, ROW_PRICE, COLUMN_PRICE, DISTANCE, SLACK = range(7)
