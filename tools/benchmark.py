@@ -69,6 +69,9 @@ class Benchmark:
         if not (self.folder / file).exists():
             part()
 
+    def read(self):
+        return self._step("read", self.train)
+
     def prepare(self):
         for stale in ("train.pb.gz", "kept.npy"):
             (self.folder / stale).unlink(missing_ok=True)
@@ -149,7 +152,7 @@ class Benchmark:
 
 def parse():
     parser = argparse.ArgumentParser(description=__doc__)
-    parts = ["prepare", "export", "epoch", "solvers", "predict", "sweep", "startup"]
+    parts = ["read", "prepare", "export", "epoch", "solvers", "predict", "sweep", "startup"]
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--size", choices=["real", *SCALES], default="real")
     nyt = Path(os.environ.get("DSIE_DATA", "")) / "nyt/train.jsonl"

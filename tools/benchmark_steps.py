@@ -37,9 +37,15 @@ def warm_up():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
+def read(_, train):
+    warm_up()
+    seconds, corpus = timed(dsie_torch.read_instances, train)
+    return {"seconds": seconds, "instances_a_second": len(corpus) / seconds}
+
+
 def prepare(folder, train):
+    """Reading, featurising and fitting the entity typer. A repeated instance counts once."""
     runtime = warm_up()
-    reading, instances = timed(lambda: len(dsie_torch.read_instances(train)))
     seconds, data = timed(dsie_torch.prepare, DataSettings(train))
     save_record(data, folder, "prepared")
     return {
@@ -49,8 +55,7 @@ def prepare(folder, train):
         "features": len(data.keys),
         "non_zeros": len(data.bags.features.ids),
         "seconds": seconds,
-        "instances_a_second": instances / seconds,
-        "instances_a_second_reading_only": instances / reading,
+        "instances_a_second": len(data.bags.features) / seconds,
         "runtime_mb": runtime,
     }
 
@@ -144,6 +149,8 @@ def job(folder, train):
 
 
 if __name__ == "__main__":
-    steps = {step.__name__: step for step in (prepare, protobuf, epoch, solvers, predict, job)}
+    steps = {
+        step.__name__: step for step in (read, prepare, protobuf, epoch, solvers, predict, job)
+    }
     name, folder, *rest = sys.argv[1:]
     print(json.dumps(steps[name](Path(folder), *rest)))
