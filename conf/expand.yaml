@@ -12,7 +12,7 @@ language: en        # picks the stop list
 stop_words: null    # a file of your own stop words
 cache: null         # where indexes are kept; by default the user's cache folder
 size: null          # new names for each class; by default the seeds set the cut
-seed_recall: 0.72   # cut each list where this share of its seeds would be found again
+seed_recall: 0.77   # cut each list where this share of its seeds would be found again
 rounds: null        # 4, or 1 for ranking=paper
 held_out: 0.25      # share of seeds hidden to estimate quality; 0 skips the estimate
 

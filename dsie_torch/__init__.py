@@ -19,6 +19,9 @@ _HOMES = {
     "RelationModel": "pipelines.model",
     "predict": "pipelines.scoring",
     "evaluate": "pipelines.scoring",
+    "expand": "pipelines.expand",
+    "find_with_patterns": "pipelines.expand",
+    "Tagger": "pipelines.tag",
 }
 _SUBPACKAGES = ("cpi", "inference", "nn", "training")
 

@@ -5,7 +5,7 @@ from dataclasses import asdict, fields
 
 from omegaconf import DictConfig
 
-from dsie_torch.cli.config import run_folder, settings
+from dsie_torch.cli.config import run_folder, run_settings, settings
 from dsie_torch.cpi.settings import ExpandSettings
 from dsie_torch.errors import require
 from dsie_torch.io.files import output_folder
@@ -20,11 +20,12 @@ def run(config: DictConfig) -> None:
     )
     values = {field.name: config[field.name] for field in fields(ExpandSettings)}
     options = asdict(settings(ExpandSettings, values, ""))
-    out = output_folder(run_folder(config), RESULTS, config.overwrite)
+    overwrite = run_settings(config).overwrite
+    out = output_folder(run_folder(config), RESULTS, overwrite)
     job = find_with_patterns if config.seeds is None else expand
     given = config.patterns if config.seeds is None else config.seeds
     result = job(docs, given, stop_words=config.stop_words, cache=config.cache, **options)
-    result.save(out, config.overwrite)
+    result.save(out, overwrite)
     for note in result.metrics["notes"]:
         print(f"note: {note}", file=sys.stderr)
     new = result.entities[~result.entities["is_seed"]]

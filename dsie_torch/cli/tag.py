@@ -7,7 +7,7 @@ from typing import Any
 
 from omegaconf import DictConfig
 
-from dsie_torch.cli.config import run_folder, settings
+from dsie_torch.cli.config import run_folder, run_settings, settings
 from dsie_torch.cpi.tagger import TagSettings
 from dsie_torch.errors import require
 from dsie_torch.io.conll import read_conll
@@ -27,9 +27,8 @@ def run(config: DictConfig) -> float | None:
     require(training or not config.lists, "lists= is for training: a saved tagger has its own")
     values = {field.name: config[field.name] for field in fields(TagSettings)}
     options = asdict(settings(TagSettings, values, ""))
-    out = output_folder(
-        run_folder(config), ("model", "mentions.csv", "metrics.json"), config.overwrite
-    )
+    overwrite = run_settings(config).overwrite
+    out = output_folder(run_folder(config), ("model", "mentions.csv", "metrics.json"), overwrite)
     # A bad test file or path should fail now, not after training.
     test = config.test and read_conll(config.test)
     documents = document_files(config.docs) if config.docs else []
@@ -39,7 +38,7 @@ def run(config: DictConfig) -> float | None:
     skipped: Counter[str] = Counter()
     if training:
         tagger = Tagger.fit(config.train, config.lists, **options)
-        tagger.save(out / "model", config.overwrite)
+        tagger.save(out / "model", overwrite)
         metrics["settings"] = options
         skipped.update(tagger.about["list_rows_skipped"])
     else:

@@ -147,7 +147,7 @@ def induce_automata(
     pruning: float,
     fewest: int = 1,
 ) -> list[Automaton]:
-    """A pruned automaton for each trigger word of each side that is in `fewest` contexts or more."""
+    """A pruned automaton for each side's trigger words that are in `fewest` contexts or more."""
     automata = []
     for mirrored in (side == "right" for side in sides):
         contexts, idf = find_contexts(corpus, spans, window, mirrored)

@@ -21,11 +21,13 @@ from dsie_torch.cpi.lexicon import (
     SHORT,
     SHOUTED,
     STOP,
+    UPPER,
     WORD,
 )
 from dsie_torch.jit import inline_kernel, kernel
 from dsie_torch.keys import KeyTable, first_positions, span_keys
 from dsie_torch.ragged import offsets_of, take_rows
+from dsie_torch.text.words import normal_form
 
 Run = tuple[int, ...]  # word ids
 LONGEST_NAME = 10
@@ -42,6 +44,10 @@ def _run_end(tokens: np.ndarray, tight: np.ndarray, flags: np.ndarray, end: int)
         flag = flags[tokens[end]]
         if _is_capital(flag) or (flag & CAPITAL and flags[tokens[end + 1]] & DOT and flag & SHORT):
             end += 1
+            continue
+        stuck = flag & DOT and is_tight(tight, end) and is_tight(tight, end + 1)
+        if stuck and flags[tokens[end + 1]] & (WORD | CAPITAL) == WORD:  # `Acme.com`
+            end += 2
             continue
         after = end
         while flags[tokens[after]] & PARTICLE:
@@ -69,7 +75,9 @@ def _capital_runs(
         if plain == 0 and capitals > 1:  # a headline, where capitals say nothing
             continue
         while position < limit:
-            if _is_capital(flags[tokens[position]]):
+            flag = flags[tokens[position]]
+            stuck = flags[tokens[position - 1]] & DOT and is_tight(tight, position)
+            if _is_capital(flag) and not (stuck and flag & (UPPER | LETTER)):  # a ticker's `.N`
                 firsts.append(position)
                 position = _run_end(tokens, tight, flags, position + 1)
                 lasts.append(position)
@@ -90,7 +98,7 @@ def _drop_opening_words(corpus: Corpus, flags: np.ndarray, spans: Spans) -> Span
     pairs = KeyTable().add(pair_keys(tokens[starts], tokens[starts + 1] * (ends > starts + 1)))
     inside = np.bincount(pairs, ~opening)[pairs]
     rare = inside < 0.25 * np.bincount(pairs)[pairs]
-    starts = starts + (opening & rare & (flags[tokens[starts]] & COMMON != 0))
+    starts = starts + (opening & rare & (flags[tokens[starts]] & (COMMON | UPPER) == COMMON))
     for _ in range(2):
         starts = starts + ((flags[tokens[starts]] & CAPITAL == 0) & (starts < ends))
     return starts[starts < ends], ends[starts < ends]
@@ -166,7 +174,7 @@ class _Cutter:
         return {word: count / (seen[word] + 5) for word, count in known.items() if count >= 3}
 
     def _separable(self, left: Run, right: Run, together: int) -> bool:
-        if self.flags[left[-1]] & SHOUTED and not self.flags[right[0]] & SHOUTED:
+        if self.flags[left[-1]] & SHOUTED and not self.flags[right[0]] & UPPER:
             return True
         before, after = self.counts.get(left, 0), self.counts.get(right, 0)
         title, proper = self.titles.get(left[-1], 0.0), self._is_proper(right)
@@ -229,6 +237,10 @@ def _join(corpus: Corpus, flags: np.ndarray, spans: Spans) -> Spans:
     phrase = occurrences(span_keys(tokens, starts[at], ends[at] + 1))
     fewer, more = np.sort([alone[at], alone[at + 1]], axis=0)
     bound = (whole >= np.maximum(3, 0.7 * fewer)) & ((whole >= 0.15 * more) | (habit >= 10))
+    # Before a proper name, only a small word that habitually binds will do: `of`, but not `in`.
+    links = KeyTable().add(span_keys(tokens, ends[at], starts[at + 1]))
+    rates = np.bincount(links, usual) / (np.bincount(links) + 20)
+    bound &= common[at + 1] | (rates[links] >= 0.2 * rates.max(initial=0))
     joined = np.zeros(len(gap), bool)
     joined[at] = bound & (common[at] | common[at + 1])
     joined[at] |= usual & (bare[at] | (phrase >= 0.5 * alone[at]))
@@ -236,7 +248,10 @@ def _join(corpus: Corpus, flags: np.ndarray, spans: Spans) -> Spans:
 
 
 def _widen(corpus: Corpus, flags: np.ndarray, spans: Spans) -> Spans:
-    """Take in the lower-case parts of `al-Qaeda` and `Ki-moon`, but not of `Oslo-based`."""
+    """Take in the lower-case parts of `al-Qaeda` and `Ki-moon`, but not of `Oslo-based`.
+
+    Take in `'s` too, where a name is hardly seen without it.
+    """
     starts, ends = (side.copy() for side in spans)
     tokens = corpus.tokens
     before = starts - 1 - (flags[tokens[starts - 1]] & HYPHEN != 0)
@@ -250,6 +265,9 @@ def _widen(corpus: Corpus, flags: np.ndarray, spans: Spans) -> Spans:
     variety = np.bincount(tails, 1 / together)[tails]
     loyal = together >= 0.5 * np.bincount(tokens[ends - 1])[heads]
     ends[at[loyal & (variety < 20) & (ends[at] - starts[at] > 1)]] += 2
+    clitic = np.array([normal_form(word) == "'s" for word in corpus.words])[tokens[ends]]
+    names = KeyTable().add(span_keys(tokens, starts, ends))
+    ends += clitic & (np.bincount(names, clitic) >= 0.85 * np.bincount(names) + 2)[names]
     return starts, ends
 
 

@@ -7,7 +7,21 @@ import numpy as np
 from dsie_torch.cpi.boundaries import find_names
 from dsie_torch.cpi.corpus import Corpus, Spans, phrase_keys
 from dsie_torch.cpi.counting import best_of_each, distinct_pairs, occurrences, positions_in
-from dsie_torch.cpi.lexicon import CAPITAL, COMMON, HYPHEN, OPENS, SHOUTED, STOP, WORD
+from dsie_torch.cpi.lexicon import (
+    CAPITAL,
+    COMMON,
+    DOT,
+    HYPHEN,
+    LETTER,
+    LISTED,
+    NUMBER,
+    OPENS,
+    SHORT,
+    SHOUTED,
+    STOP,
+    UPPER,
+    WORD,
+)
 from dsie_torch.cpi.terms import find_terms
 from dsie_torch.keys import KeyTable, span_keys
 
@@ -79,7 +93,17 @@ def _doubt_from_neighbours(corpus: Corpus, flags: np.ndarray, found: Mentions) -
     behind = np.bincount(names[1:], runs_on & (first[1:] & COMMON != 0), len(counts))
     modifies = np.bincount(names, after & (WORD | STOP | CAPITAL) == WORD)
     only_opens = np.bincount(names, (before & OPENS == 0) | (first & COMMON == 0)) == 0
-    return 1.4 * (ahead + behind) / counts + 3 * modifies / (counts + 1) + only_opens
+    leads = (gaps == 0) | ((gaps == 1) & (after[:-1] & DOT != 0))
+    titles = np.bincount(names[:-1], leads & (last[:-1] & (SHORT | COMMON) != 0), len(counts))
+    titled = 8 * (titles / (counts + 2)) ** 3  # `Mr.`, `Deputy Gov.`
+    dated = np.bincount(names, ((before | after) & NUMBER != 0) & (ends - starts == 1))  # a month
+    return (
+        titled
+        + 12 * dated / (counts + 5)
+        + 1.4 * (ahead + behind) / counts
+        + 3 * modifies / (counts + 1)
+        + only_opens
+    )
 
 
 def _doubt_from_case(corpus: Corpus, flags: np.ndarray, spans: Spans) -> np.ndarray:
@@ -90,6 +114,7 @@ def _doubt_from_case(corpus: Corpus, flags: np.ndarray, spans: Spans) -> np.ndar
     return (
         0.7 * (common & (ends - starts <= 2))
         + single * (0.3 + 1.5 * common + 4.0 * (first & STOP != 0))
+        + single * (5.0 * (first & LETTER != 0) + 4.0 * (first & (LISTED | UPPER) == LISTED))
         + 5.0 * ((first | last) & SHOUTED != 0)
     )
 

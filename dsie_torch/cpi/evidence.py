@@ -12,6 +12,7 @@ from dsie_torch.cpi.corpus import EDGE, Corpus, cached, load_arrays, save_arrays
 from dsie_torch.cpi.counting import pair_keys, positions_in
 from dsie_torch.cpi.lexicon import COMMON, STOP, WORD, word_flags
 from dsie_torch.cpi.patterns import context_keys
+from dsie_torch.cpi.review import embed
 from dsie_torch.keys import KeyTable, first_positions, span_keys, string_keys
 from dsie_torch.ragged import offsets_of, row_of_each
 from dsie_torch.text.names import word_keys
@@ -179,7 +180,13 @@ def _write(corpus: Corpus, stop_words: frozenset[str], capitalised: bool, folder
         blocks.append(counts)
         keys.append(clues[first])
         examples.append(np.column_stack([mention, np.array(shapes)[shape]]))
-    save("profiles", _profiles(sparse.hstack(blocks, format="csr")))
+    profiles, mention_counts = (
+        _profiles(sparse.hstack(blocks, format="csr")),
+        np.bincount(seen.names),
+    )
+    save("profiles", profiles)
+    save_arrays(folder, "vectors", (embed(profiles, mention_counts), mention_counts))
+    del profiles
     common = corpus.name_keys[flags & COMMON != 0]
     places, _ = positions_in(candidates.starts, candidates.ends)
     offsets = offsets_of(candidates.ends - candidates.starts)
@@ -213,7 +220,8 @@ class Evidence:
         folder = cached(
             corpus.folder,
             [sorted(stop_words), capitalised],
-            "cpi/boundaries cpi/candidates cpi/evidence cpi/lexicon cpi/patterns cpi/terms",
+            "cpi/boundaries cpi/candidates cpi/evidence cpi/lexicon cpi/patterns cpi/review "
+            "cpi/terms",
             lambda draft: _write(corpus, stop_words, capitalised, draft),
         )
 
@@ -225,5 +233,6 @@ class Evidence:
         self.mentions = Mentions(*load_arrays(folder, "mentions"))  # a sample, with short forms
         self.clues = Clues(*load_arrays(folder, "clues"))
         self.columns = Columns(*load_arrays(folder, "columns"))
+        self.vectors, self.mention_counts = load_arrays(folder, "vectors")
         [self.common_words] = load_arrays(folder, "common")
         self.profiles, self.topics, self.peers = map(matrix, ("profiles", "topics", "peers"))

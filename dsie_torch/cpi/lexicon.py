@@ -24,7 +24,9 @@ from dsie_torch.text.words import normal_form
     DOT,
     OPENS,  # a capital after it may only mark the start of a sentence or a quotation
     SHOUTED,  # all capitals, unlike its usual spelling: a heading or a dateline
-) = (1 << bit for bit in range(12))
+    UPPER,  # all capitals, and longer than one letter
+    LISTED,  # in the stop list, whatever its case
+) = (1 << bit for bit in range(14))
 
 
 def stop_list(language: str, own: Iterable[str] | None = None) -> frozenset[str]:
@@ -77,6 +79,7 @@ def word_flags(corpus: Corpus, stop_words: frozenset[str]) -> np.ndarray:
     upper, lower = (np.bincount(folded, uses * side)[folded] for side in (capital, ~capital))
     listed = np.array([normal_form(word, True) in stop_words for word in corpus.words])
     flags[listed & ((upper <= 0.02 * lower) | ~capital)] |= STOP
+    flags[listed] |= LISTED
     flags[lower > 0.1 * upper] |= COMMON
     lengths = np.fromiter(map(len, corpus.words), np.int64, len(flags))
     small = (flags & (WORD | CAPITAL) == WORD) & (lengths <= 3)
@@ -85,5 +88,6 @@ def word_flags(corpus: Corpus, stop_words: frozenset[str]) -> np.ndarray:
     flags[particle | np.array([word == "&" for word in corpus.words])] |= PARTICLE
     flags[lengths == 1] |= LETTER
     loud = np.array([word.isupper() for word in corpus.words]) & (lengths > 1)
+    flags[loud] |= UPPER
     flags[loud & (uses < 0.1 * (upper + lower))] |= SHOUTED
     return flags

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from dsie_torch.cpi.evidence import CONTEXT_VIEWS, VIEWS, Evidence, spelling_clues
+from dsie_torch.cpi.logistic import fit_logistic
 from dsie_torch.cpi.seeds import bare
 from dsie_torch.jit import leaf_kernel
 from dsie_torch.keys import KeyTable
@@ -28,13 +29,16 @@ PRIOR_WEIGHTS = {
     "shape": 0.1,
     "similar contexts": 3.0,
     "similar topic": 3.0,
-    "listed with members": 0.5,
+    "listed with members": 1.2,
     "documents": 0.3,
+    "contexts, if widespread": 0.0,
+    "spelling, if widespread": 0.0,
     "bias": 0.0,
 }
+_PRIOR = np.array(list(PRIOR_WEIGHTS.values()))
 _SMOOTHING = np.array([0.1 if view in CONTEXT_VIEWS else 0.5 for view in VIEWS], np.float32)
-_VIEWS = len(VIEWS)
-_HARDEST, _SAMPLED, _RIVAL_WEIGHT = 1_000, 8_000, 200
+_VIEWS, _CONTEXTS = len(VIEWS), len(CONTEXT_VIEWS)
+_HARDEST, _SAMPLED, _RIVAL_WEIGHT = 1_000, 8_000, 100
 
 
 @leaf_kernel
@@ -61,40 +65,17 @@ def _mean_log_lifts(
             out[view, name] = total
 
 
-def _fit(
-    features: np.ndarray, positives: int, weights: np.ndarray, offset: np.ndarray
-) -> np.ndarray:
-    """Logistic regression by damped Newton steps, pulled towards the prior weights."""
-    prior = np.array(list(PRIOR_WEIGHTS.values()))
-    pull = np.append(np.full(len(prior) - 1, 2.0), 1e-3)
-    signs = np.where(np.arange(len(features)) < positives, -1.0, 1.0)
-
-    def loss(theta: np.ndarray) -> float:
-        errors = np.logaddexp(0, signs * (features @ theta + offset))
-        return float(weights @ errors + pull @ (theta - prior) ** 2 / 2)
-
-    theta = prior.copy()
-    theta[-1] = -np.median(features[:positives] @ prior) - 2
-    current = loss(theta)
-    for _ in range(50):
-        wrong = 0.5 + 0.5 * np.tanh(signs * (features @ theta + offset) / 2)
-        gradient = features.T @ (weights * signs * wrong) + pull * (theta - prior)
-        curvature = (features.T * (weights * wrong * (1 - wrong))) @ features + np.diag(pull)
-        step = np.linalg.solve(curvature, gradient)
-        if step @ gradient < 1e-3:
-            break
-        while (lower := loss(theta - step)) > current:
-            step /= 2
-        theta, current = theta - step, lower
-    return theta
-
-
 class Scorer:
     def __init__(self, evidence: Evidence, sides: Sequence[str], seed: int) -> None:
         self.evidence = evidence
         self.size = len(evidence.candidates.keys)
         self._ignored = [VIEWS.index(view) for view in {"left", "right"} - set(sides)]
-        self._spread = np.log1p(evidence.candidates.documents.clip(max=30))
+        candidates = evidence.candidates
+        self._spread = np.log1p(candidates.documents.clip(max=30), dtype=np.float32)
+        # Spelling yields to context as mentions add up: `China` is in many firms' names.
+        rarity = 50 / (50 + evidence.mention_counts.astype(np.float32))
+        self._spelling = np.where(candidates.ends - candidates.starts == 1, rarity, rarity**0.3)
+        self._offset = (-0.7 * candidates.doubt).astype(np.float32)
         self._sample = np.random.default_rng(seed).permutation(self.size)[:_SAMPLED]
         self._degrees = np.diff(evidence.peers.indptr)
         self._no_topic = np.flatnonzero(np.diff(evidence.topics.indptr) == 0)
@@ -151,11 +132,15 @@ class Scorer:
         _mean_log_lifts(*evidence.clues, observed, expected, lifts, member, out)
         out[self._ignored] = 0
         by_chance = self._degrees * (self._degrees[members].sum() / max(self._degrees.sum(), 1))
-        out[-5] = self._similarity(evidence.profiles, members, seeds)
-        out[-4] = self._similarity(evidence.topics, members, seeds)
-        out[-4, self._no_topic] = out[-5, self._no_topic]  # too rare to have one
-        out[-3] = np.log((evidence.peers @ member.astype(np.float32) + 0.5) / (by_chance + 0.5))
-        out[-2] = self._spread
+        out[_CONTEXTS:_VIEWS] *= self._spelling
+        contexts, topic, peers, spread, wide_contexts, wide_spelling = out[_VIEWS:-1]
+        contexts[:] = self._similarity(evidence.profiles, members, seeds)
+        topic[:] = self._similarity(evidence.topics, members, seeds)
+        topic[self._no_topic] = contexts[self._no_topic]  # too rare to have one
+        peers[:] = np.log((evidence.peers @ member.astype(np.float32) + 0.5) / (by_chance + 0.5))
+        spread[:] = self._spread
+        wide_contexts[:] = out[:_CONTEXTS].sum(axis=0) * spread / 3.4
+        wide_spelling[:] = out[_CONTEXTS:_VIEWS].sum(axis=0) * spread / 3.4
         out[-1] = 1
         return out.T
 
@@ -164,8 +149,8 @@ class Scorer:
     ) -> np.ndarray:
         """[candidates] Log-odds of being one of `seeds`, and not a rival seed or unlabelled."""
         features = self.features(members, seeds, absent)
-        offset = -self.evidence.candidates.doubt
-        guess = features @ np.array(list(PRIOR_WEIGHTS.values()), np.float32) + offset
+        offset = self._offset
+        guess = features @ _PRIOR.astype(np.float32) + offset
         if len(seeds) == 1:  # nothing can be held out
             return guess - guess.max()
         # The unlabelled names most like the class all count; a sample stands for the rest.
@@ -178,5 +163,6 @@ class Scorer:
         weights[members] = 0
         rows = np.concatenate([seeds, np.flatnonzero(weights)])
         weights[seeds] = 1
-        theta = _fit(features[rows].astype(float), len(seeds), weights[rows], offset[rows])
+        positive, examples = np.arange(len(rows)) < len(seeds), features[rows].astype(float)
+        theta = fit_logistic(examples, positive, weights[rows], _PRIOR, 1.0, offset[rows])
         return features @ theta.astype(np.float32) + offset

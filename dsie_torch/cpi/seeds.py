@@ -63,11 +63,17 @@ class Seeds:
         return replace(self, names=names, keys=self.keys[chosen], labels=self.labels[chosen])
 
 
-def find_seeds(corpus: Corpus, names: Sequence[str]) -> tuple[Spans, np.ndarray, np.ndarray]:
-    """Each occurrence in any letter case, its index in `names`, and whether it is capitalised."""
+def find_seeds(
+    corpus: Corpus, names: Sequence[str], stride: int = 1
+) -> tuple[Spans, np.ndarray, np.ndarray]:
+    """Each occurrence in any letter case, its index in `names`, and whether it is capitalised.
+
+    With a `stride`, only one block of documents in that many is searched.
+    """
     matcher = NameMatcher([bare(name) for name in names], corpus.words, ignore_case=True)
     edges = [*corpus.document_offsets[:-1:_DOCUMENTS_A_CALL], len(corpus.tokens)]
-    parts = [np.add(matcher.find(corpus.tokens[a:b]), [[a], [a], [0]]) for a, b in pairwise(edges)]
+    blocks = list(pairwise(edges))[::stride]
+    parts = [np.add(matcher.find(corpus.tokens[a:b]), [[a], [a], [0]]) for a, b in blocks]
     starts, ends, found = np.concatenate(parts, axis=1)
     words, ids = np.unique(corpus.tokens[np.stack([starts, ends - 1])], return_inverse=True)
     capital = np.array([corpus.words[word] != corpus.words[word].lower() for word in words], bool)

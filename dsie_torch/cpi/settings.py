@@ -32,7 +32,7 @@ class ExpandSettings:
     language: str = "en"
     size: int | None = None
     rounds: int | None = None
-    seed_recall: float = 0.72
+    seed_recall: float = 0.77
     held_out: float = 0.25
     context: str = "both"
     window: int = 3

@@ -1,5 +1,6 @@
 """The default ranking: grow each class a little at a time, and explain it by patterns."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from dsie_torch.cpi.counting import best_of_each
 from dsie_torch.cpi.evidence import Evidence
 from dsie_torch.cpi.growth import Grown, Names, ScoredPattern
 from dsie_torch.cpi.patterns import Pattern, match, pattern_around
+from dsie_torch.cpi.review import Review
 from dsie_torch.cpi.scoring import Scorer
 from dsie_torch.cpi.seeds import Seeds
 from dsie_torch.cpi.settings import ExpandSettings
@@ -19,6 +21,7 @@ from dsie_torch.keys import KeyTable
 _ROUNDS, _GROWTH, _PROMOTED_RECALL = 4, 3, 0.8
 _MOST_PATTERNS, _LEAST_PRECISION, _INDUCTION_CONTEXTS = 2_000, 0.4, 6_000
 _FEWEST_CONTEXTS = 8
+_UNDECIDED = -1.0  # a margin that makes a name an example of nothing
 _SHORT_LIST, _LEEWAY = 40, 1.5  # a short list also shows the names just below its cut
 
 Ranked = tuple[np.ndarray, np.ndarray]  # candidates, best first, and their margins over the cut
@@ -28,6 +31,18 @@ class _Matches(NamedTuple):
     mentions: np.ndarray
     patterns: np.ndarray
     labels: list[str]  # each pattern as text, then "" for none
+
+
+def _winners(scores: np.ndarray, given: np.ndarray) -> np.ndarray:
+    """[candidates] The row of `scores` that is highest, or -1 for a seed."""
+    winner = scores.argmax(axis=0)
+    winner[given] = -1
+    return winner
+
+
+def _best_first(scores: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    names = np.flatnonzero(chosen)
+    return names[np.argsort(-scores[names], kind="stable")]
 
 
 def smoothed_precision(members: np.ndarray, extracted: np.ndarray) -> np.ndarray:
@@ -46,7 +61,10 @@ class SmoothedRanking:
     def __init__(self, corpus: Corpus, evidence: Evidence, settings: ExpandSettings) -> None:
         self.corpus, self.evidence, self.settings = corpus, evidence, settings
         self._scorer = Scorer(evidence, settings.sides, settings.seed)
-        self._rows = KeyTable(evidence.candidates.keys)
+        keys, starts, ends = evidence.candidates[:3]
+        self._rows = KeyTable(keys)
+        heads = (corpus.tokens[ends - 1] + 1) * (ends - starts > 1)
+        self._review = Review(evidence.vectors, evidence.mention_counts, heads, settings.seed)
 
     def mentions(self, seeds: Seeds) -> np.ndarray:
         return np.append(self.evidence.candidates.counts, 0)[self._rows.find(seeds.keys)]
@@ -68,31 +86,46 @@ class SmoothedRanking:
             rivals[label] = rows[~chosen & (seeds.labels >= 0) & (rows >= 0)]
             absent[label] = scorer.spelling_votes(seeds.take(chosen & (rows < 0)).names)
         members = dict(own)
+        given, rounds = rows[rows >= 0], self.settings.rounds or _ROUNDS
+        for step in range(1, rounds + 1):
+            scores, cuts = np.empty((len(own), scorer.size), np.float32), []
+            for row, label in zip(scores, own, strict=True):
+                row[:] = scorer.scores(members[label], own[label], rivals[label], absent[label])
+                cuts.append(self._cuts(row[own[label]]))
+            winner = _winners(scores, given)
+            for at, label in enumerate(own):
+                sure = _best_first(scores[at], (winner == at) & (scores[at] >= cuts[at][0]))
+                members[label] = np.append(own[label], sure[: len(own[label]) * _GROWTH**step])
         ranked = [(np.empty(0, np.int64), np.empty(0))] * len(seeds.classes)
-        for step in range(1, (self.settings.rounds or _ROUNDS) + 1):
-            best, winner, cuts = np.full(scorer.size, -np.inf), np.full(scorer.size, -1), {}
-            for label in own:
-                scores = scorer.scores(members[label], own[label], rivals[label], absent[label])
-                cuts[label] = self._cuts(scores[own[label]])
-                winner[scores > best] = label
-                best = np.maximum(best, scores)
-            winner[rows[rows >= 0]] = -1
-            for label, (promoted, listed) in cuts.items():
-                size = self.settings.size
-                least = -np.inf if size else min(promoted, listed - _LEEWAY)
-                names = np.flatnonzero((winner == label) & (best >= least))
-                names = names[np.argsort(-best[names], kind="stable")]
-                kept = names[: max((best[names] >= listed).sum(), size or _SHORT_LIST)]
-                ranked[label] = kept, best[kept] - listed
-                sure = names[best[names] >= promoted][: len(own[label]) * _GROWTH**step]
-                members[label] = np.concatenate([own[label], sure])
+        if own:
+            margins = scores - np.array(cuts, np.float32)[:, 1:]
+            known = list(zip(own.values(), rivals.values(), strict=True))
+            for label, result in zip(own, self._final_lists(margins, known, given), strict=True):
+                ranked[label] = result
         return ranked
 
+    def _final_lists(
+        self, margins: np.ndarray, known: list[tuple[np.ndarray, np.ndarray]], given: np.ndarray
+    ) -> Iterator[Ranked]:
+        """The seeds have set how many names make the cut; a second opinion helps choose which."""
+        winner, best = _winners(margins, given), margins.max(axis=0)
+        passed = np.bincount(winner[(winner >= 0) & (best >= 0)], minlength=len(margins))
+        best[given] = _UNDECIDED
+        for at, row in enumerate(margins):
+            row += self._review.opinion(winner == at, best, *known[at])
+        winner = _winners(margins, given)
+        for at, (row, count) in enumerate(zip(margins, passed, strict=True)):
+            names = _best_first(row, winner == at)
+            scores = row[names].astype(float)
+            if count >= _SHORT_LIST and len(names):
+                scores -= scores[:count][-1]
+            # A small `size` trims the output later: patterns are judged by the whole class.
+            shown = max(count, self.settings.size or min((scores >= -_LEEWAY).sum(), _SHORT_LIST))
+            yield names[:shown], scores[:shown]
+
     def listed_keys(self, seeds: Seeds) -> list[np.ndarray]:
-        return [
-            self.evidence.candidates.keys[names[: self.settings.size]]
-            for names, _ in self.rank(seeds)
-        ]
+        keys = self.evidence.candidates.keys
+        return [keys[names[: self.settings.size]] for names, _ in self.rank(seeds)]
 
     def _automata(self, members: np.ndarray) -> list[Automaton]:
         """Induced from the members' contexts, with no one name allowed to dominate."""

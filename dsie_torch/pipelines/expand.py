@@ -1,6 +1,7 @@
 """Grow lists of names from seeds, or find names with saved patterns."""
 
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from os import PathLike
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from dsie_torch.cpi.corpus import Corpus, open_corpus
 from dsie_torch.cpi.drawing import layout
@@ -88,7 +90,11 @@ def _some(names: Sequence[str]) -> str:
 
 def _are_capitalised(corpus: Corpus, seeds: Seeds, choice: str) -> bool:
     """Whether the corpus capitalises most of each class's seeds, however they were typed."""
-    _, found, capital = find_seeds(corpus, seeds.names)
+    for stride in (10, 1):  # a tenth of the text is usually enough to tell
+        _, found, capital = find_seeds(corpus, seeds.names, stride)
+        seen = np.bincount(seeds.labels[np.unique(found)] + 1, minlength=len(seeds.classes) + 1)
+        if seen[1:].min() >= 5:
+            break
     require(
         len(found),
         f"none of the seeds occurs in the {corpus.size:,} tokens of the documents "
@@ -215,7 +221,8 @@ def expand(
     names = table.frame["entity"].tolist()
     known = Seeds.of(table.frame["class"].tolist(), names)
     given = table.frame.set_axis(name_keys(names))
-    with open_corpus(docs, cache) as corpus:
+    # The matrices are small, and BLAS threads would only fight the held-out run for cores.
+    with open_corpus(docs, cache) as corpus, threadpool_limits(1, "blas"):
         capitalised = _are_capitalised(corpus, known, settings.names)
         paper = settings.ranking == "paper"
         ranking = (
@@ -230,8 +237,12 @@ def expand(
                 "The text has few document breaks (blank lines), so each sentence counted as a "
                 "document in weighing words."
             )
-        grown = dict(zip(known.classes, ranking.grow(known), strict=True))
-        estimates = estimate_quality(ranking.listed_keys, known, mentions > 0, settings)
+        with ThreadPoolExecutor(1) as pool:
+            check = pool.submit(
+                estimate_quality, ranking.listed_keys, known, mentions > 0, settings
+            )
+            grown = dict(zip(known.classes, ranking.grow(known), strict=True))
+        estimates = check.result()
         frames = []
         for (label, one), estimate in zip(grown.items(), estimates, strict=True):
             metrics["classes"][label] |= estimate
