@@ -8,7 +8,7 @@ from dsie_torch.jit import inline_kernel, kernel, leaf_kernel
 from dsie_torch.simd import prefetch
 
 _AHEAD = 16  # keys whose slots are on their way from memory
-_LARGE = 1 << 21  # slots, past which spare memory costs more than rehashing
+_LARGE = 1 << 19  # slots, past which spare memory costs more than rehashing
 
 
 @inline_kernel

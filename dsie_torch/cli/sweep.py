@@ -1,5 +1,6 @@
 """The end of `dsie train -m`."""
 
+import gc
 import shutil
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,10 @@ class SweepSummary(Callback):
         hydra = job_return.hydra_cfg.hydra
         if "num" in hydra.job and job_return.status.name == "COMPLETED":
             OmegaConf.save(hydra.overrides.task, Path(hydra.runtime.output_dir) / _OVERRIDES)
+            if not gc.get_freeze_count():
+                # Joblib collects garbage between jobs, which would walk all of torch each time.
+                gc.collect()
+                gc.freeze()
 
     def on_multirun_end(self, config: DictConfig, **kwargs: Any) -> None:
         folder = Path(config.hydra.sweep.dir)

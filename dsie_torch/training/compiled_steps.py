@@ -16,7 +16,7 @@ from dsie_torch.inference import Search
 from dsie_torch.inference.launch import UNPROVEN, cpu_workers, scratch, solve_bag
 from dsie_torch.inference.settings import KernelOptions
 from dsie_torch.jit import inline_kernel, kernel, leaf_kernel, parallel_kernel
-from dsie_torch.keys import KeyTable, mix
+from dsie_torch.keys import KeyTable, first_positions, mix, span_keys
 from dsie_torch.nn.sparse_linear import SparseLinear
 from dsie_torch.simd import prefetch, sum_rows_into
 from dsie_torch.training.optimizer import running_mean
@@ -33,7 +33,8 @@ class _State(NamedTuple):
     ids: np.ndarray
     row_offsets: np.ndarray
     bag_offsets: np.ndarray
-    bonus: np.ndarray
+    bonus: np.ndarray  # the distinct rows
+    bonus_row: np.ndarray  # [bags]
     rewarded: np.ndarray  # [bags] some bonus is above 0
     targets: np.ndarray  # [sentences] written only for bags that went to the solver
     # The rest has a row for each worker.
@@ -74,7 +75,7 @@ def _gather(
     state: _State, batch: np.ndarray, place: int, taken: np.ndarray, ends: np.ndarray
 ) -> int:
     """Take the features in use of the bags from `place` on, and return where that stopped."""
-    size, rows, width = np.uint64(0), 0, state.weight.shape[1]
+    size, rows = np.uint64(0), 0
     while place < len(batch) and size < _RUN and rows < _RUN:
         _ask_for_bags(state, batch, place)
         bag = batch[place]
@@ -84,8 +85,8 @@ def _gather(
                 size += state.in_use[np.uint32(feature)]
             rows += 1
             ends[rows] = size
-        for line in range(0, width * state.rewarded[bag], _LINE):
-            prefetch(state.bonus, bag * width + line)
+        prefetch(state.rewarded, bag)
+        prefetch(state.bonus_row, bag)
         place += 1
     ends[rows + 1] = ends[rows + 2] = size  # scoring looks two rows ahead
     return place
@@ -96,7 +97,11 @@ def _solve(
     state: _State, worker: int, bag: int, hard: bool, seed: int, options: KernelOptions
 ) -> int:
     sentences = state.bag_offsets[bag + 1] - state.bag_offsets[bag]
-    wide, scores, bonus = state.wide[worker], state.scores[worker], state.bonus[bag]
+    wide, scores, bonus = (
+        state.wide[worker],
+        state.scores[worker],
+        state.bonus[state.bonus_row[bag]],
+    )
     for label in range(len(bonus)):
         wide[0, label] = -np.inf if hard and bonus[label] < 0 else bonus[label]
     for row in range(sentences):
@@ -210,6 +215,13 @@ def _update(
         ledger[number, 1] = 0
 
 
+def _distinct_rows(bonus: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Most bags share their bonus with many others. Returns the rows, and each bag's."""
+    bits, starts = bonus.view(f"u{bonus.itemsize}").ravel(), np.arange(len(bonus)) * bonus.shape[1]
+    numbers = KeyTable().add(span_keys(bits, starts, starts + bonus.shape[1]))
+    return bonus[first_positions(numbers)], numbers
+
+
 def _check(bags: Bags, features: int) -> None:
     """The kernels check no bounds."""
     ids, rows = bags.features.ids, bags.features.offsets
@@ -236,7 +248,7 @@ class CompiledSteps:
         self._chooser, self._version = ThreadChooser(workers), self._weight._version
         largest, labels = int(self._sizes.max()), bonus.shape[1]
         most_features = np.diff(bags.features.offsets[bags.offsets]).max()
-        bonuses = bonus.detach().cpu().contiguous().numpy()
+        bonuses, bonus_row = _distinct_rows(bonus.detach().cpu().contiguous().numpy())
         ints, reals = scratch(workers, largest, labels)
         self._state = _State(
             weight=self._weight.numpy(),
@@ -245,7 +257,8 @@ class CompiledSteps:
             row_offsets=bags.features.offsets,
             bag_offsets=bags.offsets,
             bonus=bonuses,
-            rewarded=bonuses.max(axis=1) > 0,
+            bonus_row=bonus_row,
+            rewarded=(bonuses.max(axis=1) > 0)[bonus_row],
             targets=np.zeros(0, np.int32),
             taken=np.zeros((workers, _RUN + most_features + 1), np.int32),
             ends=np.zeros((workers, _RUN + largest + _LINE), np.int64),
