@@ -7,6 +7,8 @@ scored by the weights of that moment, is one problem. `exact` gives the optimum 
 import argparse
 import time
 from collections import defaultdict
+from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +29,7 @@ SEARCHES = {
 SOLVERS = Search(), Search("exact"), Search("astar", max_memory_mb=64)
 SIZES = np.array([2, 3, 5, 10, 20, 50, 100, 200])  # where each group of bag sizes starts
 POOLED_SIZES = (2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000)
+SEEDS = 3
 TIMED = 20  # problems for each point of the plot
 
 
@@ -40,8 +43,9 @@ def epochs_of_problems(paths):
     for path in paths:
         data = prepare(DataSettings(path))
         several = np.flatnonzero(np.diff(data.bags.offsets) > 1)
-        for recipe in (MULTIR, DNMAR, DNMAR_STAR):
-            trainer, bonus = recipe.make_trainer(data), recipe.bonus(data).double()
+        for recipe, seed in product((MULTIR, DNMAR, DNMAR_STAR), range(SEEDS)):
+            trainer = replace(recipe, seed=seed).make_trainer(data)
+            bonus = recipe.bonus(data).double()
             for _ in trainer.epochs():
                 scores = score_rows(trainer.scorer.weight.detach(), data.bags.features).double()
                 yield subset((scores, torch.from_numpy(data.bags.offsets), bonus), several)
@@ -122,6 +126,8 @@ def plot_times(path, series):
                 print(f"{name}:", ", ".join(f"{size:.0f}: {ms:.3g} ms" for size, ms in points))
                 axes.loglog(*zip(*points, strict=True), f"C{colour}o{line}", ms=4, label=name)
         axes.set(xlabel="sentences in the bag", ylabel="milliseconds a bag, on one thread")
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_formatter("{x:g}")
         axes.grid(alpha=0.3)
         axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.13), frameon=False, ncols=2)
 
