@@ -136,7 +136,7 @@ def _with_seeds(found: pd.DataFrame, given: pd.DataFrame, default: float) -> pd.
 
 
 def _drawings(grown: Grown) -> list[dict[str, Any]]:
-    worth = {one.pattern: one.precision * one.members for one in grown.patterns}
+    worth = {one.pattern: one.precision**4 * one.members for one in grown.patterns}
     values = [sum(worth.get(path, 0) for path in one.patterns()) for one in grown.automata]
     best = sorted(np.flatnonzero(values), key=lambda at: -values[at])[:_REPORTED_AUTOMATA]
     return [layout(grown.automata[at]) for at in best]
