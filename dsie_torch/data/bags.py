@@ -20,6 +20,7 @@ class Bags:
     features: SparseRows
     offsets: np.ndarray  # [bags + 1]
     facts: np.ndarray  # bool [bags, labels]; column 0 is NA and never set
+    pairs: np.ndarray | None = None  # [bags, (head entity, tail entity)], where they are known
 
     def __len__(self) -> int:
         return len(self.facts)

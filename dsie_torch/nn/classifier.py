@@ -1,6 +1,6 @@
 """A trained sparse linear model with its feature keys and label names."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -20,9 +20,17 @@ def score_rows(weight: torch.Tensor, rows: SparseRows) -> torch.Tensor:
     return sum_rows(weight, ids, offsets).cpu()
 
 
-def log_probabilities(scores: torch.Tensor) -> np.ndarray:
-    # In single precision, confident predictions would all tie at 0.
-    return scores.double().log_softmax(dim=1).numpy()
+def log_probabilities(scores: torch.Tensor, multilabel: bool = False) -> np.ndarray:
+    """One label out of all or, if `multilabel`, each relation by its own lead over NA.
+
+    NA then has what the likeliest relation leaves.
+    """
+    scores = scores.double()  # in single precision, confident predictions would all tie at 0
+    if not multilabel:
+        return scores.log_softmax(dim=1).numpy()
+    odds = scores - scores[:, :1]
+    odds[:, 0] = -odds[:, 1:].amax(dim=1)
+    return torch.nn.functional.logsigmoid(odds).numpy()
 
 
 @dataclass(frozen=True)
@@ -31,6 +39,8 @@ class Classifier:
     templates: list[Template] | None  # None where the features came ready-made
     keys: np.ndarray  # [features]
     weight: np.ndarray  # [features, labels]
+    bias: np.ndarray | None = None  # [labels]
+    multilabel: bool = False  # a sentence may state several relations
 
     def __post_init__(self) -> None:
         if self.weight.shape != (len(self.keys), len(self.labels)):
@@ -43,7 +53,14 @@ class Classifier:
     def pruned(self) -> "Classifier":
         """Without the features that were never updated, which changes no score."""
         used = self.weight.any(axis=1)
-        return Classifier(self.labels, self.templates, self.keys[used], self.weight[used])
+        return replace(self, keys=self.keys[used], weight=self.weight[used])
+
+    def row_scores(self, rows: SparseRows) -> torch.Tensor:
+        scores = score_rows(torch.from_numpy(self.weight), rows)
+        return scores if self.bias is None else scores + torch.from_numpy(self.bias)
 
     def scores(self, chunks: KeyChunks) -> torch.Tensor:
-        return score_rows(torch.from_numpy(self.weight), look_up(self.table, chunks))
+        return self.row_scores(look_up(self.table, chunks))
+
+    def log_probabilities(self, chunks: KeyChunks) -> np.ndarray:
+        return log_probabilities(self.scores(chunks), self.multilabel)

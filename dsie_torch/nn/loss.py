@@ -1,4 +1,4 @@
-"""The latent structured perceptron loss."""
+"""The losses: the latent structured perceptron's, and the marginal likelihood."""
 
 import torch
 from torch import nn
@@ -26,3 +26,22 @@ class PerceptronLoss(nn.Module):
         self, scores: torch.Tensor, offsets: torch.Tensor, bonus: torch.Tensor, seed: int = 0
     ) -> torch.Tensor:
         return perceptron_loss(scores, solve(scores, offsets, bonus, self.method, seed=seed).labels)
+
+
+class MarginalLoss(nn.Module):
+    """Minus the log-likelihood of the table, with the sentences' labels summed out.
+
+    A sentence states each relation on its own, with log-odds `scores[:, r] - scores[:, 0]`. A bag
+    in which some sentence states r weighs `exp(bonus[r])` against one in which none does. The
+    arguments are those of `solve`; the result is summed over bags and is never below 0.
+    """
+
+    def forward(
+        self, scores: torch.Tensor, offsets: torch.Tensor, bonus: torch.Tensor
+    ) -> torch.Tensor:
+        each = nn.functional.logsigmoid(scores[:, :1].float() - scores[:, 1:].float())
+        bag_of_row = torch.repeat_interleave(offsets.diff())
+        bonus = bonus[:, 1:]
+        silent = each.new_zeros(bonus.shape).index_add(0, bag_of_row, each).clamp(max=-1e-30)
+        stated = torch.log(-torch.expm1(silent))
+        return -torch.logaddexp(stated + bonus.clamp(max=0), silent - bonus.clamp(min=0)).sum()
