@@ -1,0 +1,29 @@
+"""Gather chosen sentences of many batches into one corpus."""
+
+import numpy as np
+
+from dsie_torch.extraction.spans import Sentences
+from dsie_torch.io.corpus import Corpus
+from dsie_torch.ragged import offsets_of, take_rows
+from dsie_torch.text.tokens import Vocabulary
+
+
+class Excerpts:
+    def __init__(self) -> None:
+        self._parts: list[tuple[np.ndarray, ...]] = []
+        self._tokens = 0
+
+    def add(self, source: Corpus, mentions: np.ndarray) -> None:
+        """Keep these mentions and their sentences. All sources share one vocabulary."""
+        sentences, places = np.unique(source.mentions.sentence[mentions], return_inverse=True)
+        positions, offsets = take_rows(source.sentence_offsets, sentences)
+        shift = (self._tokens + offsets[:-1] - source.sentence_offsets[sentences])[places]
+        starts, ends = source.mentions.start[mentions], source.mentions.end[mentions]
+        self._parts.append(
+            (source.tokens[positions], np.diff(offsets), starts + shift, ends + shift)
+        )
+        self._tokens += len(positions)
+
+    def corpus(self, vocabulary: Vocabulary) -> Corpus:
+        tokens, lengths, starts, ends = map(np.concatenate, zip(*self._parts, strict=True))
+        return Sentences(vocabulary, tokens, offsets_of(lengths)).with_spans(starts, ends)
