@@ -15,7 +15,7 @@ from dsie_torch.io.corpus import Corpus
 from dsie_torch.io.files import StrPath, atomic
 from dsie_torch.io.store import load_record, save_record
 from dsie_torch.keys import string_keys
-from dsie_torch.nn.classifier import Classifier, log_probabilities
+from dsie_torch.nn.classifier import Classifier
 from dsie_torch.training.entity_types import complete_types
 
 FORMAT_VERSION = 1
@@ -71,7 +71,7 @@ class RelationModel:
     def log_probabilities(self, corpus: Corpus) -> np.ndarray:
         """[instances, labels]"""
         keys = self.features(corpus).keys(np.arange(len(corpus)))
-        return log_probabilities(self.relations.scores(keys))
+        return self.relations.log_probabilities(keys)
 
     def explain(
         self, features: InstanceFeatures, instance: int, label: str

@@ -20,7 +20,6 @@ from dsie_torch.io.files import (
     write_json,
 )
 from dsie_torch.io.instances import read_instances
-from dsie_torch.nn.classifier import log_probabilities
 from dsie_torch.pipelines.model import RelationModel
 
 _CHUNK = 50_000
@@ -31,7 +30,7 @@ def predictions(model: RelationModel, corpus: Corpus, explain: int = 0) -> Itera
     features, pairs, labels = model.features(corpus), corpus.pairs, model.labels
     for start in range(0, len(corpus), _CHUNK):
         instances = np.arange(start, min(start + _CHUNK, len(corpus)))
-        scores = np.exp(log_probabilities(model.relations.scores(features.keys(instances))))
+        scores = np.exp(model.relations.log_probabilities(features.keys(instances)))
         sentences = corpus.mentions.sentence[corpus.heads[instances]]
         columns = (
             part.tolist() for part in (instances, pairs[instances], sentences, scores.argmax(1))

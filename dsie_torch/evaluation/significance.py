@@ -1,0 +1,100 @@
+"""Paired tests of a difference in average precision between two systems on one test set."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+from zipfile import BadZipFile
+from zlib import error as ZlibError
+
+import numpy as np
+
+from dsie_torch.errors import InputError
+from dsie_torch.evaluation.curves import Curve
+from dsie_torch.io.files import atomic
+
+_CELLS_PER_STEP = 4_000_000
+
+
+class Ranking(NamedTuple):
+    """All that a run's average precision depends on, item by item, in the test file's order."""
+
+    places: np.ndarray  # [items] how many distinct scores of true items lie above the item's
+    truth: np.ndarray  # bool [items]
+    sizes: np.ndarray  # [units] the items of each row, or pair, which are resampled together
+
+    @classmethod
+    def of(cls, scores: np.ndarray, truth: np.ndarray, sizes: np.ndarray) -> "Ranking":
+        places = np.searchsorted(np.unique(-scores[truth]), -scores)
+        return cls(places.astype(np.int32), truth, sizes[sizes > 0])
+
+    @property
+    def curve(self) -> Curve:
+        hits = np.bincount(self.places[self.truth])
+        return Curve(hits.cumsum(), np.bincount(self.places)[: len(hits)].cumsum())
+
+    @property
+    def precisions(self) -> np.ndarray:
+        """The precision at each true item. Their mean is the average precision."""
+        return self.curve.precision[self.places[self.truth]]
+
+    def resampled(self, resamples: int, seed: int) -> np.ndarray:
+        """The average precision of bootstrap samples, which only `seed` and `sizes` decide."""
+        from scipy.sparse import csr_array  # slow to import, and every run writes a ranking
+
+        units, points = len(self.sizes), len(self.curve.hits)
+        cells = self.places, np.repeat(np.arange(units), self.sizes)
+        all_items, true_items = (
+            csr_array((counts.astype(float), cells))[:points]
+            for counts in (np.ones_like(self.truth), self.truth)
+        )
+        rng, step, parts = np.random.default_rng(seed), -(-_CELLS_PER_STEP // len(self.truth)), []
+        for start in range(0, resamples, step):
+            draws = rng.integers(units, size=(min(step, resamples - start), units))
+            weights = np.stack([np.bincount(draw, minlength=units) for draw in draws], 1)
+            gains, taken = true_items @ weights, (all_items @ weights).cumsum(0)
+            area = (gains * gains.cumsum(0) / taken.clip(min=1)).sum(0)
+            parts.append(area / gains.sum(0).clip(min=1))
+        return np.concatenate(parts)
+
+    def save(self, path: Path) -> None:
+        with atomic(path) as draft:
+            np.savez_compressed(draft, places=self.places, truth=self.truth, sizes=self.sizes)
+
+    @classmethod
+    def load(cls, path: Path) -> "Ranking":
+        try:
+            with path.open("rb") as stream:
+                return cls(**np.load(stream, allow_pickle=False))
+        except (ValueError, TypeError, EOFError, BadZipFile, ZlibError) as error:
+            raise InputError(f"{path} is damaged: write it anew with dsie evaluate") from error
+
+
+def t_test(first: Sequence[Ranking], second: Sequence[Ranking]) -> float:
+    """Two-sided p, pairing the precision at each true item, averaged over a system's runs."""
+    from scipy.special import stdtr
+
+    ours, theirs = (np.mean([run.precisions for run in runs], axis=0) for runs in (first, second))
+    gaps = ours - theirs
+    if len(gaps) < 2 or np.allclose(gaps, 0):
+        return 1.0
+    with np.errstate(divide="ignore"):
+        statistic = gaps.mean() / gaps.std(ddof=1) * np.sqrt(len(gaps))
+    return float(2 * stdtr(len(gaps) - 1, -abs(statistic)))
+
+
+def bootstrap(
+    systems: Sequence[Sequence[Ranking]], resamples: int = 2000, seed: int = 0
+) -> np.ndarray:
+    """[systems, resamples] mean AP, redrawing the test units for all and each system's runs."""
+    means = []
+    for number, runs in enumerate(systems):
+        scores = np.stack([run.resampled(resamples, seed) for run in runs])
+        drawn = np.random.default_rng([seed, number + 1]).integers(len(runs), size=scores.shape)
+        means.append(np.take_along_axis(scores, drawn, 0).mean(axis=0))
+    return np.stack(means)
+
+
+def bootstrap_p(gaps: np.ndarray) -> float:
+    """Two-sided p from resampled differences; never 0, which a finite sample cannot show."""
+    rarer = min(np.sum(gaps <= 0), np.sum(gaps >= 0))
+    return min(1.0, 2 * (int(rarer) + 1) / (len(gaps) + 1))
