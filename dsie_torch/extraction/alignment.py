@@ -24,7 +24,8 @@ _CENSUS_MENTIONS = 300_000
 
 def _kinds(batch: Linked, first: np.ndarray, second: np.ndarray, table: FactTable) -> np.ndarray:
     keys, listed = batch.names.keys, table.has_facts(batch.names.entities)
-    known = table.related(keys[first], keys[second]) | table.related(keys[second], keys[first])
+    ends = keys[first], keys[second]
+    known = table.related(pair_keys(*ends)) | table.related(pair_keys(*ends[::-1]))
     return np.where(known, KNOWN, np.where(listed[first] & listed[second], LISTED, OTHER))
 
 

@@ -1,6 +1,5 @@
 """Find the mentions in a batch: the user's own, the table's names, and names that are new."""
 
-import sys
 from functools import partial
 
 import numpy as np
@@ -10,11 +9,13 @@ from dsie_torch.extraction.name_tagger import NameTagger, TaggerInput, tag_names
 from dsie_torch.extraction.passages import Passages
 from dsie_torch.extraction.spans import Sentences, overlapping
 from dsie_torch.io.documents import Document
-from dsie_torch.keys import span_keys
-from dsie_torch.text.batches import Batch, batches
+from dsie_torch.keys import first_positions, span_keys
+from dsie_torch.text.batches import Batch, Tokenizer
 from dsie_torch.text.names import NameMatcher, word_keys
 from dsie_torch.text.tokens import Vocabulary
 from dsie_torch.text.words import WordProperty
+
+_MAX_WORDS = 2_000_000
 
 
 def _has_capital(words: list[str]) -> np.ndarray:
@@ -44,8 +45,14 @@ class MentionFinder:
     """Documents that bring their own mentions get no others."""
 
     def __init__(self, names: list[str], tagger: NameTagger | None) -> None:
+        self._names, self._tagger = names, tagger
+        self.vocabulary = Vocabulary()
+
+    def _start_afresh(self) -> None:
+        """Done in each worker, and again when the vocabulary is large, to keep memory flat."""
         self.vocabulary = vocabulary = Vocabulary()
-        self._tagger, words = tagger, vocabulary.words
+        names, tagger, words = self._names, self._tagger, vocabulary.words
+        self._tokenizer = Tokenizer(vocabulary)
         self._keys = WordProperty(words, partial(word_keys, ignore_case=True))
         self._matcher = NameMatcher(names, words, ignore_case=True)
         self._capitalised_names = _has_capital(names)
@@ -83,7 +90,9 @@ class MentionFinder:
         return np.append(listed[0], tagged[0][new]), np.append(listed[1], tagged[1][new])
 
     def read(self, documents: list[Document]) -> Passages:
-        (batch,) = batches(documents, self.vocabulary, sys.maxsize)
+        if not 0 < len(self.vocabulary.words) < _MAX_WORDS:
+            self._start_afresh()
+        batch = self._tokenizer(documents)
         tokens = batch.tokens
         starts, ends, kinds = _given(batch)
         offsets = _keeping_whole(batch.sentence_offsets, starts, ends)
@@ -100,21 +109,21 @@ class MentionFinder:
             types = np.pad(types, (0, wanted.sum()), constant_values=-1)
         order = np.argsort(starts, kind="stable")
         starts, ends = starts[order], ends[order]
-        used = np.bincount(tokens.ids) > 0
-        words = np.flatnonzero(used)
+        words, own = self.vocabulary.export(tokens.ids)
+        keys = self._keys.values[tokens.ids]
         return Passages(
             utf8=np.frombuffer(batch.text.encode("utf-8", "surrogatepass"), np.uint8),
             documents=[document.id for document in batch.documents],
             document_starts=batch.document_starts,
-            words=[self.vocabulary.words[word] for word in words.tolist()],
-            word_keys=self._keys.values[words],
-            tokens=(np.cumsum(used, dtype=np.int32) - 1)[tokens.ids],
+            words=words,
+            word_keys=keys[first_positions(own)],
+            tokens=own,
             sentence_offsets=offsets,
             sentence_spans=np.stack([tokens.starts[offsets[:-1]], tokens.ends[offsets[1:] - 1]], 1),
             starts=starts,
             ends=ends,
             spans=np.stack([tokens.starts[starts], tokens.ends[ends - 1]], 1),
-            keys=span_keys(self._keys.values[tokens.ids], starts, ends),
+            keys=span_keys(keys, starts, ends),
             type_names=type_names,
             types=types[order],
         )

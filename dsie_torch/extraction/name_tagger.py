@@ -12,7 +12,7 @@ from dsie_torch.cpi.corpus import Corpus, Spans
 from dsie_torch.cpi.lexicon import CAPITAL, word_flags
 from dsie_torch.data.templates import Template
 from dsie_torch.extraction.name_examples import name_spans
-from dsie_torch.extraction.spans import Sentences, covered, renumbered
+from dsie_torch.extraction.spans import Sentences, covered
 from dsie_torch.nn.classifier import Classifier
 from dsie_torch.ragged import take_rows
 from dsie_torch.text.tokens import Vocabulary
@@ -114,7 +114,7 @@ def fit_name_tagger(
     tags = np.where(span < 0, _OUTSIDE, np.where(starts[span] == positions, _FIRST, _INSIDE))
     links = _links(corpus, flags, corpus.tokens[positions], span >= 0)
     vocabulary = Vocabulary()
-    tokens = renumbered(corpus.words, vocabulary)[corpus.tokens[positions]]
+    tokens = vocabulary.adopt(corpus.words, corpus.tokens[positions])
     tight = np.unpackbits(corpus.tight, bitorder="little").view(bool)[positions]
     at = TaggerInput(links, vocabulary).positions(tokens, tight)
     examples = Sentences(vocabulary, tokens, offsets).with_spans(at, at + 1)

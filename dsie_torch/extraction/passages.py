@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dsie_torch.extraction.spans import Sentences, renumbered
+from dsie_torch.extraction.spans import Sentences
 from dsie_torch.io.corpus import Corpus
 from dsie_torch.io.store import load_record, save_record
 from dsie_torch.text.tokens import Vocabulary
@@ -48,7 +48,7 @@ class Passages:
         return np.searchsorted(self.sentence_offsets, self.starts, "right") - 1
 
     def corpus(self, vocabulary: Vocabulary) -> Corpus:
-        tokens = renumbered(self.words, vocabulary)[self.tokens]
+        tokens = vocabulary.adopt(self.words, self.tokens)
         sentences = Sentences(vocabulary, tokens, self.sentence_offsets)
         return sentences.with_spans(self.starts, self.ends)
 

@@ -13,6 +13,7 @@ from dsie_torch.jit import kernel
 from dsie_torch.keys import KeyTable, find_slot, mix, span_key, span_keys
 
 _LONGEST_PREFIX = 3
+_SHORTENED, _STRAY = 1.0, 2.0
 _DEPENDENT_SHARE = 0.3  # of a short name's uses, those that must follow a longer form
 _TABLE_VOTES = 2  # as if a name of the table had been seen this often with no longer form
 _FEWEST_COMPANIES, _COMPANY_SHARE, _DROPPED_SHARE = 10, 0.001, 0.35
@@ -60,6 +61,7 @@ class Resolved(NamedTuple):
     full: np.ndarray  # [mentions] the mention that spells the name out, often itself
     keys: np.ndarray  # [mentions] equal for mentions of one entity
     entities: np.ndarray  # [mentions] in the table, or -1
+    stray: np.ndarray  # [mentions] a lone word that is rarely a whole name, and has no longer form
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,11 @@ class ShortForms:
     @cached_property
     def _independent(self) -> KeyTable:
         return KeyTable(self.independent)
+
+    def doubt(self, names: Resolved) -> np.ndarray:
+        """[mentions] Log-odds to take off a fact for a name that may be the wrong one, or half."""
+        shortened = names.full != np.arange(len(names.full))
+        return _SHORTENED * shortened + _STRAY * names.stray
 
     def resolve(self, part: Passages, table: FactTable) -> Resolved:
         words, keys, ends = part.token_keys, part.keys.copy(), part.ends.copy()
@@ -91,9 +98,11 @@ class ShortForms:
         listed = (entities >= 0) & (part.ends - part.starts > 1)
         source = np.where(listed, np.arange(len(keys)), full)
         entities = entities[source]
-        return Resolved(
-            source, np.where(entities < 0, keys[source], table.keys[entities]), entities
-        )
+        lone = (part.ends - part.starts == 1) & (self._independent.find(part.keys) < 0)
+        stray = lone[source] & (entities < 0) & (part.types[source] < 0)
+        keys = keys[source]
+        keys[entities >= 0] = table.keys[entities[entities >= 0]]
+        return Resolved(source, keys, entities, stray)
 
 
 def learn_short_forms(parts: Iterable[Passages], table: FactTable) -> ShortForms:

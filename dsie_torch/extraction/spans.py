@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from dsie_torch.io.corpus import Corpus, Mentions
-from dsie_torch.text.names import tokenize_names
 from dsie_torch.text.tokens import Vocabulary
 
 
@@ -24,12 +23,6 @@ class Sentences(NamedTuple):
         return Corpus(
             "the documents", [], *self, mentions, [], [], none, none, [], none.reshape(0, 2)
         )
-
-
-def renumbered(words: list[str], vocabulary: Vocabulary) -> np.ndarray:
-    """[words] The id in `vocabulary` of each word of another one."""
-    ids, firsts = tokenize_names(words, vocabulary)
-    return ids[firsts[:-1]]
 
 
 def covered(starts: np.ndarray, ends: np.ndarray, size: int) -> np.ndarray:

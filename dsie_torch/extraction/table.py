@@ -1,6 +1,6 @@
 """The user's table of facts, with every spelling that names one of its entities."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -67,9 +67,13 @@ class FactTable:
     def _pairs(self) -> KeyTable:
         return KeyTable(self.fact_pairs)
 
-    def related(self, heads: np.ndarray, tails: np.ndarray) -> np.ndarray:
-        """Whether the table has any fact from each head's key to its tail's."""
-        return self._pairs.find(pair_keys(heads, tails)) >= 0
+    def related(self, pairs: np.ndarray) -> np.ndarray:
+        """Whether the table has any fact for each of some `pair_keys`."""
+        return self._pairs.find(pairs) >= 0
+
+    def holds(self, pairs: np.ndarray, relations: Iterable[str]) -> np.ndarray:
+        numbers = pd.Index(self.relations, object).get_indexer(pd.Index(relations, object))
+        return np.isin(pair_keys(pairs, numbers), pair_keys(self.fact_pairs, self.facts[:, 1]))
 
     @cached_property
     def _in_facts(self) -> np.ndarray:
