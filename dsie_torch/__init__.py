@@ -19,6 +19,7 @@ _HOMES = {
     "RelationModel": "pipelines.model",
     "predict": "pipelines.scoring",
     "evaluate": "pipelines.scoring",
+    "compare": "pipelines.compare",
     "expand": "pipelines.expand",
     "find_with_patterns": "pipelines.expand",
     "Tagger": "pipelines.tag",

@@ -11,8 +11,10 @@ COMMANDS = {
     "train": "train a relation extractor by distant supervision",
     "predict": "score every instance of a file with a saved model",
     "evaluate": "measure a saved model on a test file",
+    "compare": "compare finished runs: one table, one plot and paired tests",
     "expand": "grow lists of names from a few seeds and a lot of text",
     "tag": "train or run a named-entity tagger that uses such lists",
+    "example": "write generated documents and tables to try the commands on",
 }
 
 

@@ -3,7 +3,6 @@
 Some facts are missing from the table, and some are never stated in the text.
 """
 
-import csv
 import json
 import random
 import re
@@ -118,20 +117,7 @@ def write_instances(folder: Path, pairs: int = 3000) -> dict[str, str]:
         distant = split == "train"
         chosen = generate_pairs(pairs if distant else pairs // 5, seed)
         lines = [json.dumps(row) + "\n" for pair in chosen for row in _rows(pair, distant)]
-        path = folder / f"generated-{split}.jsonl"
+        path = folder / f"{split}.jsonl"
         path.write_text("".join(lines), encoding="utf-8")
         paths[split] = str(path)
     return paths
-
-
-def write_example(folder: Path, pairs: int = 3000, seed: int = 0) -> list[Pair]:
-    """Write raw documents (`docs.txt`) and an incomplete table (`facts.csv`). Returns the truth."""
-    truth = list(generate_pairs(pairs, seed))
-    sentences = [text for pair in truth for text, _ in pair.sentences]
-    random.Random(seed).shuffle(sentences)
-    documents = (" ".join(sentences[at : at + 5]) for at in range(0, len(sentences), 5))
-    (folder / "docs.txt").write_text("\n\n".join(documents) + "\n", encoding="utf-8")
-    with (folder / "facts.csv").open("w", encoding="utf-8", newline="") as stream:
-        rows = [(pair.head, pair.relation, pair.tail) for pair in truth if pair.in_table]
-        csv.writer(stream).writerows([("head", "relation", "tail"), *rows])
-    return truth
