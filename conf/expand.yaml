@@ -1,5 +1,6 @@
 defaults:
   - run
+  - shards
   - _self_
 
 docs: ???           # a file, a folder or a glob

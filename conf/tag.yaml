@@ -1,5 +1,6 @@
 defaults:
   - run
+  - shards
   - _self_
 
 train: null         # a CoNLL file to train on

@@ -10,6 +10,7 @@ from dsie_torch.cpi.settings import ExpandSettings
 from dsie_torch.errors import require
 from dsie_torch.io.files import output_folder
 from dsie_torch.pipelines.expand import RESULTS, expand, find_with_patterns
+from dsie_torch.shards import Workers
 
 
 def run(config: DictConfig) -> None:
@@ -20,6 +21,7 @@ def run(config: DictConfig) -> None:
     )
     values = {field.name: config[field.name] for field in fields(ExpandSettings)}
     options = asdict(settings(ExpandSettings, values, ""))
+    options |= asdict(settings(Workers, {"workers": config.workers, "cluster": config.cluster}, ""))
     overwrite = run_settings(config).overwrite
     out = output_folder(run_folder(config), RESULTS, overwrite)
     job = find_with_patterns if config.seeds is None else expand

@@ -15,6 +15,7 @@ from dsie_torch.io.documents import document_files
 from dsie_torch.io.files import fingerprint, output_folder, write_json
 from dsie_torch.io.tables import write_table
 from dsie_torch.pipelines.tag import Tagger
+from dsie_torch.shards import Workers
 
 
 def run(config: DictConfig) -> float | None:
@@ -27,6 +28,7 @@ def run(config: DictConfig) -> float | None:
     require(training or not config.lists, "lists= is for training: a saved tagger has its own")
     values = {field.name: config[field.name] for field in fields(TagSettings)}
     options = asdict(settings(TagSettings, values, ""))
+    where = settings(Workers, {"workers": config.workers, "cluster": config.cluster}, "")
     overwrite = run_settings(config).overwrite
     out = output_folder(run_folder(config), ("model", "mentions.csv", "metrics.json"), overwrite)
     # A bad test file or path should fail now, not after training.
@@ -50,7 +52,7 @@ def run(config: DictConfig) -> float | None:
             "F1 {f1:.4f}, precision {precision:.4f}, recall {recall:.4f}".format(**metrics["test"])
         )
     if documents:
-        mentions = tagger.tag(config.docs, skipped)
+        mentions = tagger.tag(config.docs, skipped, **asdict(where))
         write_table(mentions, out / "mentions.csv")
         print(f"{len(mentions):,} mentions in {out / 'mentions.csv'}")
     for reason, count in skipped.items():

@@ -6,7 +6,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial
+from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import orjson
@@ -14,12 +16,13 @@ from filelock import FileLock
 from tqdm import tqdm
 
 from dsie_torch.errors import require
-from dsie_torch.io.documents import DocumentSource, document_files, read_documents
+from dsie_torch.io.documents import Document, DocumentSource, document_files, read_documents
 from dsie_torch.io.files import StrPath, atomic, cache_folder, fingerprint
 from dsie_torch.jit import inline_kernel, kernel
 from dsie_torch.keys import KeyTable, code_points, first_positions, mix, span_keys, string_keys
 from dsie_torch.ragged import offsets_of
-from dsie_torch.text.batches import Batch, batches
+from dsie_torch.shards import AUTOMATIC, Workers, map_shards
+from dsie_torch.text.batches import Tokenizer, document_groups
 from dsie_torch.text.names import word_keys
 from dsie_torch.text.tokens import Vocabulary
 from dsie_torch.text.words import normal_form
@@ -29,6 +32,7 @@ EDGE, EDGE_WORD = 0, "¶"
 NUMBER_FORM = "0"
 _FEWEST_DOCUMENTS, _LONGEST_MEAN_DOCUMENT = 20, 10_000
 _EVIDENCE_TOKENS = 20
+_SHARD_CHARACTERS = 2_000_000
 
 Spans = tuple[np.ndarray, np.ndarray]  # starts and ends (excluded)
 
@@ -107,38 +111,49 @@ def phrase_keys(
     return found
 
 
-def _with_edges(batch: Batch) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Word ids, packed `tight` bits, and where each document starts among them."""
+class _Shard(NamedTuple):
+    words: list[str]
+    ids: np.ndarray  # index into `words`, with sentence edges
+    tight: np.ndarray  # packed bits
+    documents: list[str]
+    starts: np.ndarray  # where each document starts in `ids`
+    size: int  # tokens, without the edges
+
+
+def _index_shard(tokenizer: Tokenizer, documents: list[Document]) -> _Shard:
+    batch = tokenizer(documents)
     ids, starts, ends = batch.tokens
     padding = -(len(ids) + len(batch.sentence_offsets)) % 8  # so that the bits fill whole bytes
     at = np.pad(batch.sentence_offsets, (0, padding), "edge")
     tight = np.zeros(len(ids), bool)
     tight[1:] = starts[1:] == ends[:-1]
     sentences = batch.document_offsets[:-1]
-    return (
-        np.insert(ids, at, EDGE),
+    return _Shard(
+        *tokenizer.vocabulary.export(np.insert(ids, at, EDGE)),
         np.packbits(np.insert(tight, at, False), bitorder="little"),
+        [document.id for document in documents],
         batch.sentence_offsets[sentences] + sentences,
+        len(ids),
     )
 
 
-def _write_index(source: DocumentSource, folder: Path) -> None:
-    vocabulary = Vocabulary()
-    vocabulary.tokenize(EDGE_WORD)
+def _write_index(source: DocumentSource, workers: Workers, folder: Path) -> None:
+    vocabulary, tokenizer = Vocabulary(), Tokenizer(Vocabulary())
+    tokenizer.vocabulary.tokenize(EDGE_WORD)
     skipped: Counter[str] = Counter()
     names: list[str] = []
     starts, size, words = [], 0, 0
     documents = tqdm(
         read_documents(source, skipped), "indexing", unit=" docs", disable=None, delay=2
     )
+    groups = document_groups(documents, _SHARD_CHARACTERS)
     with (folder / "tokens").open("wb") as tokens, (folder / "tight").open("wb") as tight:
-        for batch in batches(documents, vocabulary):
-            ids, bits, firsts = _with_edges(batch)
-            ids.tofile(tokens)
-            bits.tofile(tight)
-            starts.append(firsts + size)
-            names += [document.id for document in batch.documents]
-            size, words = size + len(ids), words + len(batch.tokens.ids)
+        for shard in map_shards(_index_shard, tokenizer, groups, workers):
+            tokens.write(vocabulary.adopt(shard.words, shard.ids).data)
+            tight.write(shard.tight.data)
+            starts.append(shard.starts + size)
+            names += shard.documents
+            size, words = size + len(shard.ids), words + shard.size
     require(words, "the documents hold no text")
     forms = string_keys([context_form(word) for word in vocabulary.words])
     offsets = np.concatenate([*starts, [size]])
@@ -235,25 +250,34 @@ class Corpus:
         first = first_positions(KeyTable().add(span_keys(self.tokens, starts, ends)))
         return starts[first], ends[first]
 
+    def shards(self, size: int) -> Iterator[tuple[int, np.ndarray]]:
+        """Whole documents, about `size` tokens at a time between two edges, and their position."""
+        firsts = self.document_offsets[:-1]
+        cuts = firsts[np.flatnonzero(np.diff(firsts // size, prepend=-1))].tolist()
+        for start, end in pairwise([*cuts, len(self.tokens)]):
+            yield start, self.tokens[start : end + 1]
+
     def documents_at(self, positions: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.document_offsets, positions, "right") - 1
 
 
 @contextmanager
-def open_corpus(source: DocumentSource, cache: StrPath | None = None) -> Iterator[Corpus]:
+def open_corpus(
+    source: DocumentSource, cache: StrPath | None = None, workers: Workers = AUTOMATIC
+) -> Iterator[Corpus]:
     """Index `source`, or reuse the index of files with the same names and contents."""
     skipped: Counter[str] = Counter()
     files = document_files(source, skipped)
     if not files:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-            _write_index(source, Path(scratch))
+            _write_index(source, workers, Path(scratch))
             yield Corpus(Path(scratch), {})
         return
     prints = {str(file): fingerprint(file) for file in files}
     inputs = [[file.name for file in files], [*prints.values()]]
     code = "keys cpi/corpus io/documents io/records text/sentences text/tokens text/words"
     parent = cache_folder() / "indexes" if cache is None else Path(cache).expanduser()
-    corpus = Corpus(cached(parent, inputs, code, partial(_write_index, source)), prints)
+    corpus = Corpus(cached(parent, inputs, code, partial(_write_index, source, workers)), prints)
     corpus.skipped = {why: n for why, n in corpus.skipped.items() if not why.startswith("file")}
     corpus.skipped |= skipped  # the files passed over now, which are no part of the key
     yield corpus

@@ -15,6 +15,9 @@ from dsie_torch.cpi.seeds import Seeds, find_seeds
 from dsie_torch.cpi.settings import ExpandSettings
 from dsie_torch.jit import kernel
 from dsie_torch.keys import KeyTable, find_id, first_positions, mix, string_keys
+from dsie_torch.shards import AUTOMATIC, Workers, map_shards
+
+_SHARD_TOKENS = 1_000_000
 
 
 class Extractions(NamedTuple):
@@ -62,29 +65,63 @@ def _scan(
     return np.array(found), np.array(starts), np.array(ends)
 
 
-def extract(
-    corpus: Corpus, automata: Sequence[Automaton], keep: np.ndarray, slot_length: int
-) -> tuple[list[Pattern], Extractions]:
-    """Run the automata's paths over the corpus, and trim each slot to its outermost keep tokens."""
-    numbers: dict[Pattern, int] = {}
-    parts = []
-    for mirrored in (False, True):
-        paths = [path for one in automata if one.mirrored == mirrored for path in one.patterns()]
-        ids = np.array([numbers.setdefault(path, len(numbers)) for path in paths], np.int64)
-        paths = [path.mirrored() if mirrored else path for path in paths]
-        found, starts, ends = _scan(
-            corpus.tokens[::-1] if mirrored else corpus.tokens,
-            corpus.form_keys,
-            keep,
-            np.isin(corpus.form_keys, string_keys([path.left[0] for path in paths])),
+class _Paths(NamedTuple):
+    """One side's patterns, read towards the slot, in the order that `_scan` takes them."""
+
+    triggers: np.ndarray  # [words]
+    leads: np.ndarray
+    paths: np.ndarray
+    window: int
+
+    @classmethod
+    def of(cls, paths: list[Pattern], forms: np.ndarray) -> "_Paths":
+        return cls(
+            np.isin(forms, string_keys([path.left[0] for path in paths])),
             KeyTable(sequence_keys([path.left for path in paths])).slots,
             KeyTable(sequence_keys([path.left + path.right for path in paths])).slots,
             max((len(path.left) for path in paths), default=0),
-            slot_length,
         )
-        size = len(corpus.tokens)
-        parts.append((ids[found], *((size - ends, size - starts) if mirrored else (starts, ends))))
-    return list(numbers), Extractions(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+class _Scanner(NamedTuple):
+    forms: np.ndarray
+    keep: np.ndarray
+    left: _Paths
+    right: _Paths
+    slot_length: int
+
+    def scan(self, shard: tuple[int, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """For each side [(path, start, end), extractions], in that side's reading order."""
+        origin, tokens = shard
+        words, end = (self.forms, self.keep), origin + len(tokens)
+        found, starts, ends = _scan(tokens, *words, *self.left, self.slot_length)
+        left = np.stack([found, origin + starts, origin + ends])
+        found, starts, ends = _scan(tokens[::-1], *words, *self.right, self.slot_length)
+        return left, np.stack([found, end - ends, end - starts])
+
+
+def extract(
+    corpus: Corpus,
+    automata: Sequence[Automaton],
+    keep: np.ndarray,
+    slot_length: int,
+    workers: Workers = AUTOMATIC,
+) -> tuple[list[Pattern], Extractions]:
+    """Run the automata's paths over the corpus, and trim each slot to its outermost keep tokens."""
+    left, right = (
+        [path for one in automata if one.mirrored == mirrored for path in one.patterns()]
+        for mirrored in (False, True)
+    )
+    numbers: dict[Pattern, int] = {}
+    ids = np.array([numbers.setdefault(path, len(numbers)) for path in left + right], np.int64)
+    forms = corpus.form_keys
+    sides = _Paths.of(left, forms), _Paths.of([path.mirrored() for path in right], forms)
+    scanner = _Scanner(forms, keep, *sides, slot_length)
+    parts = map_shards(_Scanner.scan, scanner, corpus.shards(_SHARD_TOKENS), workers)
+    forwards, backwards = zip(*parts, strict=True)
+    found, starts, ends = np.concatenate([*forwards, *backwards[::-1]], axis=1)
+    found[sum(part.shape[1] for part in forwards) :] += len(left)
+    return list(numbers), Extractions(ids[found], starts, ends)
 
 
 def filter_patterns(
@@ -96,9 +133,15 @@ def filter_patterns(
 
 class PaperRanking:
     def __init__(
-        self, corpus: Corpus, flags: np.ndarray, capitalised: bool, settings: ExpandSettings
+        self,
+        corpus: Corpus,
+        flags: np.ndarray,
+        capitalised: bool,
+        settings: ExpandSettings,
+        workers: Workers = AUTOMATIC,
     ) -> None:
         self.corpus, self.capitalised, self.settings = corpus, capitalised, settings
+        self.workers = workers
         wanted = WORD | CAPITAL if capitalised else WORD
         self.keep = flags & (wanted | STOP) == wanted
 
@@ -115,7 +158,7 @@ class PaperRanking:
         automata = induce_automata(
             corpus, spans, settings.sides, settings.window, settings.triggers, settings.pruning
         )
-        patterns, found = extract(corpus, automata, self.keep, settings.slot_length)
+        patterns, found = extract(corpus, automata, self.keep, settings.slot_length, self.workers)
         keys = phrase_keys(corpus.tokens, corpus.name_keys, found.starts, found.ends)
         pairs = distinct_pairs(found.patterns, keys)
         by, own = found.patterns[pairs], seeds.labels == label

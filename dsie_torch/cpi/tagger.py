@@ -69,6 +69,9 @@ class Crf:
         self._tagger = pycrfsuite.Tagger()
         self._tagger.open_inmemory(weights)
 
+    def __reduce__(self) -> tuple[type["Crf"], tuple[bytes, pd.DataFrame]]:
+        return Crf, (self.weights, self.lists)  # how it reaches a worker
+
     @classmethod
     def train(
         cls, sentences: Sequence[Sentence], used: int, lists: pd.DataFrame, settings: TagSettings

@@ -31,6 +31,7 @@ from dsie_torch.io.name_lists import NameLists, read_name_lists
 from dsie_torch.io.records import source_name
 from dsie_torch.io.report import write_report
 from dsie_torch.io.tables import Table, read_table, write_table
+from dsie_torch.shards import Workers
 
 RESULTS = ("entities.csv", "patterns.csv", "report.html", "metrics.json")
 _UNSTATED_PRECISION = 0.9
@@ -211,10 +212,12 @@ def expand(
     *,
     stop_words: StrPath | Iterable[str] | None = None,
     cache: StrPath | None = None,
+    workers: int | None = None,
+    cluster: str | None = None,
     **options: Any,
 ) -> Expansion:
     """Find more names like `seeds` in `docs`. `options` are the fields of `ExpandSettings`."""
-    settings = ExpandSettings(**options)
+    settings, where = ExpandSettings(**options), Workers(workers, cluster)
     stops = _stop_words(stop_words, settings.language)
     table = read_name_lists(seeds)
     metrics = _start_metrics(seeds, table, settings)
@@ -222,11 +225,11 @@ def expand(
     known = Seeds.of(table.frame["class"].tolist(), names)
     given = table.frame.set_axis(name_keys(names))
     # The matrices are small, and BLAS threads would only fight the held-out run for cores.
-    with open_corpus(docs, cache) as corpus, threadpool_limits(1, "blas"):
+    with open_corpus(docs, cache, where) as corpus, threadpool_limits(1, "blas"):
         capitalised = _are_capitalised(corpus, known, settings.names)
         paper = settings.ranking == "paper"
         ranking = (
-            PaperRanking(corpus, word_flags(corpus, stops), capitalised, settings)
+            PaperRanking(corpus, word_flags(corpus, stops), capitalised, settings, where)
             if paper
             else SmoothedRanking(corpus, Evidence(corpus, stops, capitalised), settings)
         )
@@ -258,15 +261,17 @@ def find_with_patterns(
     *,
     stop_words: StrPath | Iterable[str] | None = None,
     cache: StrPath | None = None,
+    workers: int | None = None,
+    cluster: str | None = None,
     **options: Any,
 ) -> Expansion:
     """List the names that fill `patterns`, a table such as `Expansion.patterns`, in `docs`."""
-    settings = ExpandSettings(**options)
+    settings, where = ExpandSettings(**options), Workers(workers, cluster)
     stops = _stop_words(stop_words, settings.language)
     classes, table = _read_patterns(patterns)
     stated = table.frame.get("names", []) if settings.names == "auto" else [settings.names]
     capitalised = "any" not in set(stated)
-    with open_corpus(docs, cache) as corpus:
+    with open_corpus(docs, cache, where) as corpus:
         found = apply_patterns(corpus, word_flags(corpus, stops), capitalised, [*classes.values()])
         grown = dict(zip(classes, found, strict=True))
         frames = [_entities(corpus, label, one)[: settings.size] for label, one in grown.items()]

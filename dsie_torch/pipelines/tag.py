@@ -16,16 +16,18 @@ from dsie_torch.cpi.tagger import Crf, TagSettings, only_types
 from dsie_torch.errors import InputError, require
 from dsie_torch.evaluation.spans import span_scores
 from dsie_torch.io.conll import Sentence, read_conll
-from dsie_torch.io.documents import DocumentSource, read_documents
+from dsie_torch.io.documents import Document, DocumentSource, read_documents
 from dsie_torch.io.files import StrPath, atomic, fingerprint, write_json
 from dsie_torch.io.name_lists import NameLists, read_name_lists
 from dsie_torch.io.tables import write_table
-from dsie_torch.text.batches import Batch, batches
+from dsie_torch.shards import Workers, map_shards
+from dsie_torch.text.batches import Batch, Tokenizer, document_groups
 from dsie_torch.text.sentences import is_abbreviation
 from dsie_torch.text.tokens import Vocabulary
 
 _FORMAT = "dsie tagger 1"
 _COLUMNS = ["document", "start", "end", "type", "entity", "score"]
+_SHARD_CHARACTERS = 200_000
 
 
 def _sentences(source: StrPath | Sequence[Sentence]) -> Sequence[Sentence]:
@@ -56,6 +58,22 @@ def _conll_tokens(batch: Batch) -> Iterator[list[tuple[int, int]]]:
             )
             spans.append((spans.pop()[0] if tied else start, end))
         yield spans
+
+
+def _mentions(context: tuple[Crf, Tokenizer], documents: list[Document]) -> list[tuple[Any, ...]]:
+    crf, tokenizer = context
+    batch = tokenizer(documents)
+    tokens = list(_conll_tokens(batch))
+    sentences = [Sentence([batch.text[a:b] for a, b in spans]) for spans in tokens]
+    rows = []
+    for spans, found in zip(tokens, crf.predict(sentences), strict=True):
+        for (first, limit, kind), score in found.items():
+            start, end = spans[first][0], spans[limit - 1][1]
+            number = np.searchsorted(batch.document_starts, start, "right") - 1
+            origin = int(batch.document_starts[number])
+            place = (documents[number].id, start - origin, end - origin)
+            rows.append((*place, kind, batch.text[start:end], round(score, 4)))
+    return rows
 
 
 class Tagger:
@@ -101,22 +119,20 @@ class Tagger:
         found = map(list, self._crf.predict(sentences))
         return {"protocol": "entity-level"} | span_scores((one.spans for one in gold), found)
 
-    def tag(self, docs: DocumentSource, skipped: Counter[str] | None = None) -> pd.DataFrame:
+    def tag(
+        self,
+        docs: DocumentSource,
+        skipped: Counter[str] | None = None,
+        *,
+        workers: int | None = None,
+        cluster: str | None = None,
+    ) -> pd.DataFrame:
         """A row for each mention. `start` and `end` count characters of the document's text."""
-        parts = []
         documents = tqdm(read_documents(docs, skipped), unit=" docs", disable=None, delay=2)
-        for batch in batches(documents, Vocabulary(), characters=200_000):
-            tokens = list(_conll_tokens(batch))
-            sentences = [Sentence([batch.text[a:b] for a, b in spans]) for spans in tokens]
-            rows = []
-            for spans, found in zip(tokens, self._crf.predict(sentences), strict=True):
-                for (first, limit, kind), score in found.items():
-                    start, end = spans[first][0], spans[limit - 1][1]
-                    number = np.searchsorted(batch.document_starts, start, "right") - 1
-                    origin = int(batch.document_starts[number])
-                    place = (batch.documents[number].id, start - origin, end - origin)
-                    rows.append((*place, kind, batch.text[start:end], round(score, 4)))
-            parts += [pd.DataFrame(rows, columns=_COLUMNS)] if rows else []
+        groups = document_groups(documents, _SHARD_CHARACTERS)
+        context = self._crf, Tokenizer(Vocabulary())
+        found = map_shards(_mentions, context, groups, Workers(workers, cluster))
+        parts = [pd.DataFrame(rows, columns=_COLUMNS) for rows in found if rows]
         return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=_COLUMNS)
 
     def save(self, folder: StrPath, overwrite: bool = False) -> None:

@@ -20,7 +20,8 @@ class Batch(NamedTuple):
     document_starts: np.ndarray  # [documents] where each starts in `text`
 
 
-def _groups(documents: Iterable[Document], characters: int) -> Iterator[list[Document]]:
+def document_groups(documents: Iterable[Document], characters: int) -> Iterator[list[Document]]:
+    """Whole documents, about `characters` at a time: the shards of a pass over raw text."""
     group, size = [], 0
     for document in documents:
         group.append(document)
@@ -32,12 +33,14 @@ def _groups(documents: Iterable[Document], characters: int) -> Iterator[list[Doc
         yield group
 
 
-def batches(
-    documents: Iterable[Document], vocabulary: Vocabulary, characters: int = 2_000_000
-) -> Iterator[Batch]:
-    """Whole documents, about `characters` at a time. No token crosses a given mention's edge."""
-    splitter = SentenceSplitter(vocabulary)
-    for group in _groups(documents, characters):
+class Tokenizer:
+    """Makes a batch of a group of documents. No token crosses a given mention's edge."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self.vocabulary = vocabulary
+        self._splitter = SentenceSplitter(vocabulary)
+
+    def __call__(self, group: list[Document]) -> Batch:
         text = "\n".join(document.text for document in group)
         starts = offsets_of(np.array([len(document.text) + 1 for document in group]))
         edges = [
@@ -46,7 +49,13 @@ def batches(
             for mention in document.mentions or ()
             for edge in mention[:2]
         ]
-        tokens = vocabulary.tokenize(text, np.array(edges, np.int64))
-        sentences = splitter.split(text, tokens)
+        tokens = self.vocabulary.tokenize(text, np.array(edges, np.int64))
+        sentences = self._splitter.split(text, tokens)
         first_sentences = np.searchsorted(tokens.starts[sentences[:-1]], starts)
-        yield Batch(group, text, tokens, sentences, first_sentences, starts[:-1])
+        return Batch(group, text, tokens, sentences, first_sentences, starts[:-1])
+
+
+def batches(
+    documents: Iterable[Document], vocabulary: Vocabulary, characters: int = 2_000_000
+) -> Iterator[Batch]:
+    return map(Tokenizer(vocabulary), document_groups(documents, characters))

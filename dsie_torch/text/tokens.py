@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dsie_torch.jit import inline_kernel, kernel
-from dsie_torch.keys import KeyTable, code_points, first_positions, span_keys
+from dsie_torch.keys import KeyTable, code_points, first_positions, span_keys, string_keys
 
 _UNSEEN, _SPACE, _MARK, _SINGLE, _LETTER, _DIGIT = range(6)
 _DOT, _COMMA, _COLON, _AMPERSAND, _HASH, _AT, _QUOTE, _CURLY_QUOTE, _S = map(ord, ".,:&#@'\u2019s")
@@ -119,6 +119,18 @@ class Vocabulary:
     def __init__(self) -> None:
         self.words: list[str] = []
         self._table = KeyTable()
+
+    def export(self, ids: np.ndarray) -> tuple[list[str], np.ndarray]:
+        """The words that `ids` use, in order of appearance, and `ids` as indexes into them."""
+        used = KeyTable()
+        own = used.add(ids)
+        return [self.words[word] for word in used.keys.tolist()], own
+
+    def adopt(self, words: list[str], ids: np.ndarray) -> np.ndarray:
+        """What another vocabulary exported, numbered as if it had been tokenised here."""
+        numbers = self._table.add(string_keys(words))
+        self.words.extend(words[at] for at in first_positions(numbers, len(self.words)).tolist())
+        return numbers[ids]
 
     def tokenize(self, text: str, breaks: np.ndarray | None = None) -> Tokens:
         """No token crosses an offset in `breaks`. Feed some megabytes a call for speed."""

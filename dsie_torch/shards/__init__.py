@@ -1,0 +1,5 @@
+"""Corpus passes as one function for each shard, run here, on local processes or on Dask."""
+
+from dsie_torch.shards.mapping import AUTOMATIC, Workers, map_shards
+
+__all__ = ["AUTOMATIC", "Workers", "map_shards"]
