@@ -44,8 +44,8 @@ def _keeping_whole(offsets: np.ndarray, starts: np.ndarray, ends: np.ndarray) ->
 class MentionFinder:
     """Documents that bring their own mentions get no others."""
 
-    def __init__(self, names: list[str], tagger: NameTagger | None) -> None:
-        self._names, self._tagger = names, tagger
+    def __init__(self, names: list[str], tagger: NameTagger | None, spacy: str | None) -> None:
+        self._names, self._tagger, self._spacy = names, tagger, spacy
         self.vocabulary = Vocabulary()
 
     def _start_afresh(self) -> None:

@@ -70,5 +70,5 @@ def ranked_facts(found: Statements, relations: list[str], table: FactTable) -> p
     rows["wordings"], rows["score"] = groups.size(), expit(rows["odds"].astype(float))
     rows["relation"] = np.array(relations, object)[rows["relation"]]
     pairs = pair_keys(rows["head_key"].to_numpy(), rows["tail_key"].to_numpy())
-    rows["in_kb"] = table.holds(pairs, rows["relation"])
+    rows["in_kb"] = np.isin(table.keys_of(pairs, rows["relation"]), table.fact_keys)
     return _best_first(rows).reset_index(drop=True)

@@ -71,9 +71,14 @@ class FactTable:
         """Whether the table has any fact for each of some `pair_keys`."""
         return self._pairs.find(pairs) >= 0
 
-    def holds(self, pairs: np.ndarray, relations: Iterable[str]) -> np.ndarray:
+    @cached_property
+    def fact_keys(self) -> np.ndarray:
+        return pair_keys(self.fact_pairs, self.facts[:, 1])
+
+    def keys_of(self, pairs: np.ndarray, relations: Iterable[str]) -> np.ndarray:
+        """What `fact_keys` would hold for these facts."""
         numbers = pd.Index(self.relations, object).get_indexer(pd.Index(relations, object))
-        return np.isin(pair_keys(pairs, numbers), pair_keys(self.fact_pairs, self.facts[:, 1]))
+        return pair_keys(pairs, numbers)
 
     @cached_property
     def _in_facts(self) -> np.ndarray:

@@ -1,0 +1,122 @@
+"""From raw documents and a table to instances with distant labels."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tqdm import tqdm
+
+from dsie_torch.cpi.corpus import open_corpus
+from dsie_torch.cpi.lexicon import stop_list
+from dsie_torch.errors import InputError, require
+from dsie_torch.extraction.alignment import KNOWN, Sampler, gather, labelled, make_sampler
+from dsie_torch.extraction.mentions import MentionFinder
+from dsie_torch.extraction.name_tagger import NameTagger, fit_name_tagger
+from dsie_torch.extraction.passages import Spool, spooled
+from dsie_torch.extraction.reading import Reader, learn_reader
+from dsie_torch.extraction.table import FactTable, TableSource, read_facts
+from dsie_torch.io.corpus import Corpus
+from dsie_torch.io.documents import Document, DocumentSource, read_documents
+from dsie_torch.shards import Workers, map_shards
+from dsie_torch.text.batches import document_groups
+
+_SHARD_CHARACTERS = 4_000_000
+_SAMPLE_CHARACTERS = 160_000_000  # from which name boundaries are learned
+
+
+@dataclass(frozen=True)
+class ReadSettings:
+    language: str = "en"  # picks the stop list
+    spacy: str | None = None  # a spaCy pipeline, to find and type the names
+    workers: int | None = None
+    cluster: str | None = None
+    progress: bool = False
+
+    @property
+    def where(self) -> Workers:
+        return Workers(self.workers, self.cluster)
+
+
+class Study(NamedTuple):
+    reader: Reader
+    parts: Spool
+
+
+def shards_of(
+    docs: DocumentSource, skipped: Counter[str], settings: ReadSettings
+) -> Iterator[list[Document]]:
+    quiet = None if settings.progress else True
+    documents = tqdm(read_documents(docs, skipped), "reading", unit=" docs", disable=quiet, delay=2)
+    return document_groups(documents, _SHARD_CHARACTERS)
+
+
+def _spread_sample(documents: Iterable[Document]) -> list[Document]:
+    """Every n-th document, with n doubled whenever they outgrow the sample's size."""
+    kept: list[Document] = []
+    stride, size = 1, 0
+    for number, document in enumerate(documents):
+        if number % stride == 0:
+            kept.append(document)
+            size += len(document.text)
+        if size > _SAMPLE_CHARACTERS and len(kept) > 1:
+            kept, stride = kept[::2], 2 * stride
+            size = sum(len(document.text) for document in kept)
+    return kept
+
+
+def _tagger(docs: DocumentSource, table: FactTable, settings: ReadSettings) -> NameTagger | None:
+    stop_words, sample = stop_list(settings.language), _spread_sample(read_documents(docs))
+    require(sample, "the documents hold no text")
+    if settings.spacy or all(document.mentions is not None for document in sample):
+        return None
+    with open_corpus(sample, workers=settings.where) as corpus:
+        return fit_name_tagger(corpus, stop_words, table.spellings)
+
+
+@contextmanager
+def studied(
+    docs: DocumentSource, table: FactTable, settings: ReadSettings, skipped: Counter[str]
+) -> Iterator[Study]:
+    """Learn how names look in the documents, and keep their mentions on disk meanwhile."""
+    docs = list(docs) if isinstance(docs, Iterator) else docs  # they are read twice
+    tagger = _tagger(docs, table, settings)
+    finder = MentionFinder(table.spellings, tagger, settings.spacy)
+    shards = shards_of(docs, skipped, settings)
+    with spooled(map_shards(MentionFinder.read, finder, shards, settings.where)) as parts:
+        yield Study(learn_reader(parts, table, tagger, settings.spacy), parts)
+
+
+def _mismatch(study: Study) -> str:
+    table = study.reader.table
+    named = {int(one) for part in study.parts for one in study.reader.link(part).names.entities}
+    head, _, tail = table.frame().iloc[0]
+    if not (found := [table.spellings[one] for one in sorted(named) if table.has_facts(one)]):
+        return (
+            f"no name of the table, such as {head!r} or {tail!r}, occurs in the documents. It must "
+            "hold names as the text spells them, not ids; aliases= adds other spellings"
+        )
+    return (
+        f"the documents have {len(found):,} of the table's names, such as {found[0]!r}, but never "
+        f"both names of a fact, such as {head!r} and {tail!r}, near each other in one sentence. "
+        "Add facts that the text states, or other spellings with aliases="
+    )
+
+
+def align(study: Study, seed: int, where: Workers) -> Corpus:
+    sampler = make_sampler(study.reader, study.parts, seed)
+    rows = gather(map_shards(Sampler.sample, sampler, study.parts, where))
+    if not (rows["kind"] == KNOWN).any():
+        raise InputError(f"nothing to learn from: {_mismatch(study)}")
+    return labelled(rows, study.reader.table)
+
+
+def read_aligned(
+    docs: DocumentSource, facts: TableSource, aliases: TableSource | None = None, seed: int = 0
+) -> tuple[Corpus, dict[str, dict[str, int]]]:
+    """Training instances, and for each input what was left out."""
+    table, notes = read_facts(facts, aliases)
+    settings, skipped = ReadSettings(), Counter[str]()
+    with studied(docs, table, settings, skipped) as study:
+        return align(study, seed, settings.where), {"docs": dict(skipped), **notes}
