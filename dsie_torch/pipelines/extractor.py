@@ -1,24 +1,21 @@
-"""A trained extractor: apply it to documents, save it and load it."""
+"""A trained extractor: a relation model, and what reads documents for it."""
 
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dsie_torch.extraction.coverage import by_relation, known_facts
 from dsie_torch.extraction.evidence import corpus_of
 from dsie_torch.extraction.mentions import MentionFinder
 from dsie_torch.extraction.name_types import NameTypes
-from dsie_torch.extraction.pooling import COLUMNS, Statements, pooled, ranked_facts
+from dsie_torch.extraction.passages import Spool
+from dsie_torch.extraction.pooling import Statements, pooled
 from dsie_torch.extraction.reading import Reader
 from dsie_torch.extraction.statements import Scorer
-from dsie_torch.extraction.table import FactTable
 from dsie_torch.io.corpus import Corpus
-from dsie_torch.io.documents import Document, DocumentSource
+from dsie_torch.io.documents import Document
 from dsie_torch.io.files import StrPath, atomic
 from dsie_torch.io.store import load_record, save_record
 from dsie_torch.pipelines.model import RelationModel
