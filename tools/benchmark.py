@@ -10,6 +10,7 @@ import json
 import os
 import re
 import shlex
+import signal
 import statistics
 import subprocess
 import sys
@@ -31,7 +32,8 @@ class Finished(NamedTuple):
     lines: list[tuple[float, str]]  # each with the time when it was printed
 
 
-def run(command, **environment):
+def run(command, enough=lambda lines: False, **environment):
+    """`enough` sees the lines so far, and can end the command early."""
     began, command = time.perf_counter(), list(map(str, command))
     child = subprocess.Popen(
         command,
@@ -40,9 +42,14 @@ def run(command, **environment):
         text=True,
         env=os.environ | environment,
     )
-    lines = [(time.perf_counter(), line) for line in child.stdout]
+    lines = []
+    for line in child.stdout:
+        lines.append((time.perf_counter(), line))
+        if enough(lines):
+            os.kill(child.pid, signal.SIGKILL)
+            break
     _, status, usage = os.wait4(child.pid, 0)
-    if status:
+    if status and not enough(lines):
         sys.exit("".join(line for _, line in lines[-20:]) + f"failed: {shlex.join(command)}")
     return Finished(time.perf_counter() - began, usage.ru_maxrss / 1024, lines)
 
@@ -91,8 +98,12 @@ class Benchmark:
         return {"peer_seconds": run(self._peer_command(self.options.peer_prepare)).seconds}
 
     def _peer_epoch(self):
-        done = run(self._peer_command(self.options.peer))
-        marks = [at for at, line in done.lines if re.search(self.options.peer_epoch_line, line)]
+        def marks_of(lines):
+            return [at for at, line in lines if re.search(self.options.peer_epoch_line, line)]
+
+        command, epochs = self._peer_command(self.options.peer), self.options.peer_epochs
+        done = run(command, lambda lines: len(marks_of(lines)) > epochs)
+        marks = marks_of(done.lines)
         if len(marks) < 2:
             sys.exit("the peer must print a line that matches --peer-epoch-line at each epoch")
         seconds = statistics.median(end - start for start, end in itertools.pairwise(marks))
@@ -163,6 +174,7 @@ def parse():
     parser.add_argument("--peer", help="a command that trains; {file} and {folder} are filled in")
     parser.add_argument("--peer-prepare", help="a command that runs once before it")
     parser.add_argument("--peer-epoch-line", default="^iteration", help="a regular expression")
+    parser.add_argument("--peer-epochs", type=int, default=10, help="the peer is stopped there")
     return parser.parse_args()
 
 
