@@ -1,24 +1,22 @@
 """A trained relation model: predict, explain, save and load."""
 
-import json
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Any
 
 import numpy as np
-from safetensors import SafetensorError
+import torch
 
 from dsie_torch.data.featurize import Featurizer, given_keys
 from dsie_torch.data.rows import KeyChunks
 from dsie_torch.data.templates import Template
-from dsie_torch.errors import InputError, require
+from dsie_torch.errors import require
 from dsie_torch.io.corpus import Corpus
-from dsie_torch.io.files import StrPath, atomic
-from dsie_torch.io.store import load_record, save_record
+from dsie_torch.io.files import StrPath
+from dsie_torch.io.model_folder import new_model_folder, opened_model_folder
+from dsie_torch.io.store import Record, load_record, save_record
 from dsie_torch.keys import string_keys
-from dsie_torch.nn.classifier import Classifier
+from dsie_torch.nn.classifier import Classifier, log_probabilities
 from dsie_torch.training.entity_types import complete_types
-
-FORMAT_VERSION = 1
 
 
 class InstanceFeatures:
@@ -58,7 +56,6 @@ class InstanceFeatures:
 class RelationModel:
     relations: Classifier
     types: Classifier | None = None
-    format_version: int = FORMAT_VERSION
 
     @property
     def labels(self) -> list[str]:
@@ -68,10 +65,13 @@ class RelationModel:
     def features(self, corpus: Corpus) -> InstanceFeatures:
         return InstanceFeatures(corpus, self.relations.templates, self.types)
 
+    def scores(self, corpus: Corpus) -> torch.Tensor:
+        """[instances, labels] before they become probabilities."""
+        return self.relations.scores(self.features(corpus).keys(np.arange(len(corpus))))
+
     def log_probabilities(self, corpus: Corpus) -> np.ndarray:
         """[instances, labels]"""
-        keys = self.features(corpus).keys(np.arange(len(corpus)))
-        return self.relations.log_probabilities(keys)
+        return log_probabilities(self.scores(corpus), self.relations.multilabel)
 
     def explain(
         self, features: InstanceFeatures, instance: int, label: str
@@ -87,30 +87,23 @@ class RelationModel:
         ]
         return sorted(parts, key=lambda part: -part[1])
 
-    def save(self, folder: StrPath) -> None:
-        target = Path(folder).expanduser()
-        foreign = [file.name for file in target.glob("*") if file.stem != "model"]
-        require(not foreign, f"{folder} holds other files than a model's, such as {foreign[:1]}")
-        with atomic(target) as draft:
-            save_record(self, draft, "model")
+    def save(self, folder: StrPath, **parts: Any) -> None:
+        """Each of `parts` is a further record, which `load_part` reads back by its name."""
+        with new_model_folder(folder) as draft:
+            for stem, record in {"model": self, **parts}.items():
+                save_record(record, draft, stem)
 
     @classmethod
     def load(cls, folder: StrPath) -> "RelationModel":
-        path = Path(folder).expanduser()
-        hint = f"; try {path / 'model'}" if (path / "model").is_dir() else ""
-        require((path / "model.json").is_file(), f"{folder} is not a model folder{hint}")
-        try:
-            version = json.loads((path / "model.json").read_bytes())["format_version"]
-            if version <= FORMAT_VERSION:
-                return load_record(cls, path, "model")
-        except (
-            OSError,
-            ValueError,
-            LookupError,
-            TypeError,
-            AttributeError,
-            SafetensorError,
-        ) as error:
-            problem = f"{type(error).__name__}: {error}"
-            raise InputError(f"{folder} is damaged, or no relation model ({problem})") from error
-        raise InputError(f"{folder} has format version {version}: upgrade dsie_torch to open it")
+        with opened_model_folder(folder) as path:
+            model = load_record(cls, path, "model")
+            for classifier in filter(None, (model.relations, model.types)):
+                for template in classifier.templates or ():
+                    template.as_numbers()  # fails here, and not in the middle of predicting
+            return model
+
+
+def load_part(kind: type[Record], folder: StrPath, stem: str) -> Record:
+    """A record that `RelationModel.save` was given under the name `stem`."""
+    with opened_model_folder(folder) as path:
+        return load_record(kind, path, stem)
