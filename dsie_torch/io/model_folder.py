@@ -59,10 +59,8 @@ def new_model_folder(folder: StrPath) -> Iterator[Path]:
 def opened_model_folder(folder: StrPath) -> Iterator[Path]:
     """Yield the folder once it is known to be whole. A failure to read it becomes one message."""
     path = Path(folder).expanduser()
-    hint = f"; try {path / 'model'}" if (path / "model").is_dir() else ""
-    require(
-        (path / MANIFEST).is_file(), f"{folder} is not a model folder: it has no {MANIFEST}{hint}"
-    )
+    hint = f"; try {path / 'model'}" if (path / "model").is_dir() else f": it has no {MANIFEST}"
+    require((path / MANIFEST).is_file(), f"{folder} is not a model folder{hint}")
     with _reading(folder, f": {MANIFEST}"):
         manifest = json.loads((path / MANIFEST).read_bytes())
         version = manifest["format_version"]
