@@ -1,5 +1,8 @@
-# With no files, a generated corpus is used.
+# Give `train`, or `docs` and `facts`. With no files, a generated corpus is used.
 train: null
+docs: null
+facts: null
+aliases: null
 dev: null
 test: null
 kb: null

@@ -17,6 +17,8 @@ NA = "NA"
 _NO_RELATION = frozenset({"", "na", "n/a", "none", "no_relation"})
 _SENTENCES_PER_CHUNK = 2_000
 MAX_SENTENCE_CHARACTERS = 100_000
+MAX_MENTIONS = 200  # that one row lists: the pairs of a sentence grow with the square of it
+MAX_LABELS = 5_000  # with NA
 # Adding packed bytes to a bytearray is three times faster than extending an array.
 _pack_two, _pack_five = struct.Struct("2i").pack, struct.Struct("5i").pack
 
@@ -39,7 +41,10 @@ class GivenFeatures(NamedTuple):
 
 @dataclass
 class Corpus:
-    """An instance is an ordered pair of mentions in one sentence. Instances are in input order."""
+    """An instance is an ordered pair of mentions in one sentence. Instances are in input order.
+
+    For typing an instance is one mention, as both head and tail, and `relations` are the types.
+    """
 
     source: str
     sentences: Sequence[str]
@@ -60,6 +65,18 @@ class Corpus:
 
     def __len__(self) -> int:
         return len(self.heads)
+
+    @property
+    def task(self) -> str:
+        return "types" if self.protocol == "typing" else "relations"
+
+    def require_task(self, task: str) -> None:
+        holds = {"types": "single mentions", "relations": "pairs of mentions"}
+        require(
+            task == self.task,
+            f"{self.source} holds {holds[self.task]}, as for task={self.task}, "
+            f"but task={task} needs {holds[task]}",
+        )
 
     @property
     def pairs(self) -> np.ndarray:
@@ -92,6 +109,14 @@ class CorpusBuilder:
         if len(text) > MAX_SENTENCE_CHARACTERS:
             raise BadRow(f"the sentence is longer than {MAX_SENTENCE_CHARACTERS:,} characters")
         return self._sentences.setdefault(text, len(self._sentences))
+
+    def __len__(self) -> int:
+        return self._last_instance + 1
+
+    @staticmethod
+    def limit_mentions(count: int) -> None:
+        if count > MAX_MENTIONS:
+            raise BadRow(f"the sentence lists more than {MAX_MENTIONS} names")
 
     def mention(
         self, sentence: int, span: tuple[int, int], key: str, name: str, kind: str | None = None
@@ -130,6 +155,8 @@ class CorpusBuilder:
             name, known = relation.strip(), self._relations
             number = -1 if name.lower() in _NO_RELATION else known.setdefault(name, len(known))
             self._spellings[relation] = number
+            if len(known) >= MAX_LABELS:
+                raise BadRow(f"{name!r} is one label too many: the limit is {MAX_LABELS:,} with NA")
         if number >= 0:
             rows += _pack_two(instance, number)
 

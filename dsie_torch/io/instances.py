@@ -8,7 +8,7 @@ import orjson
 from dsie_torch.errors import InputError
 from dsie_torch.io.corpus import BadRow, Corpus, CorpusBuilder
 from dsie_torch.io.files import StrPath, open_bytes
-from dsie_torch.io.formats import cotype, hoffmann, lin, multir, opennre, tacred
+from dsie_torch.io.formats import cotype, hoffmann, lin, multir, opennre, tacred, tagged
 
 Parser = Callable[[CorpusBuilder, Any], None]
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
@@ -24,7 +24,8 @@ def _parser_for(row: Any) -> Parser:
     elif isinstance(row, str) and row.count("\t") >= 7:
         return hoffmann.add_row
     raise BadRow(
-        "not a known format (OpenNRE, CoType, TACRED, Lin, Hoffmann's judgements, MultiR protobuf)"
+        "not a known format (OpenNRE, CoType, TACRED, Lin, Hoffmann's judgements, MultiR protobuf, "
+        "CoNLL)"
     )
 
 
@@ -65,7 +66,7 @@ def _add_rows(corpus: CorpusBuilder, rows: Iterator[tuple[str, int, Any]], path:
 
 
 def read_instances(path: StrPath) -> Corpus:
-    """Read OpenNRE, CoType, TACRED, Lin, Hoffmann's judgements or MultiR protobuf."""
+    """Read OpenNRE, CoType, TACRED, Lin, Hoffmann's judgements, MultiR protobuf or CoNLL."""
     with open_bytes(path) as stream:
         start = stream.read(4096)
     first = start.removeprefix(_BYTE_ORDER_MARK).lstrip()[:1]
@@ -73,6 +74,8 @@ def read_instances(path: StrPath) -> Corpus:
     with open_bytes(path) as stream:
         if multir.looks_like(start):
             multir.add_bags(corpus, stream, str(path))
+        elif tagged.looks_like(start):
+            tagged.add_sentences(corpus, path)
         elif first == b"[":
             _add_rows(corpus, _items(stream, path), path)
         else:

@@ -1,5 +1,6 @@
 """From files to everything that training and scoring need. None of it depends on the model."""
 
+import hashlib
 import tempfile
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -9,6 +10,7 @@ import numpy as np
 
 from dsie_torch.data.bags import Bags, Grouping, group_by_pair, hidden_pairs
 from dsie_torch.data.generated import write_instances
+from dsie_torch.data.passages import Passages
 from dsie_torch.data.rows import SparseRows, look_up, number_features
 from dsie_torch.data.side_info import facts_per_entity
 from dsie_torch.data.templates import RELATION_TEMPLATES, Template
@@ -26,7 +28,8 @@ from dsie_torch.pipelines.model import InstanceFeatures
 from dsie_torch.text.folding import name_key
 from dsie_torch.training.entity_types import fit_types
 
-_FILES = ("train", "dev", "test", "kb")
+_FILES = ("train", "docs", "facts", "aliases", "dev", "test", "kb")
+MAX_BAG = 100_000  # instances; the largest bag of the full NYT set has under 6,000
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,9 @@ class DataSettings:
     """Files are paths or URLs. With none, the generated corpus is used."""
 
     train: str | None = None
+    docs: str | None = None  # with `facts`, in place of `train`: a file, a folder or a glob
+    facts: str | None = None
+    aliases: str | None = None
     dev: str | None = None
     test: str | None = None
     kb: str | None = None  # a larger table of facts, only for counting popularity
@@ -46,7 +52,15 @@ class DataSettings:
             f"data.hide_facts must be from 0 to below 1, not {self.hide_facts}",
         )
         require(self.min_count > 0, f"data.min_count must be above 0, not {self.min_count}")
-        require(self.train or not self.files, f"data.{next(iter(self.files), '')} needs data.train")
+        require(not (self.train and self.docs), "give data.train or data.docs, not both")
+        for role, needed in (("docs", "facts"), ("facts", "docs"), ("aliases", "docs")):
+            require(
+                role not in self.files or needed in self.files, f"data.{role} needs data.{needed}"
+            )
+        require(
+            self.train or self.docs or not self.files,
+            f"data.{next(iter(self.files), '')} needs data.train, or data.docs and data.facts",
+        )
 
     @property
     def files(self) -> dict[str, str]:
@@ -58,6 +72,7 @@ class Split:
     rows: SparseRows
     answers: Answers
     overlap: dict[str, int]
+    passages: Passages | None = None
 
 
 @dataclass(frozen=True)
@@ -71,6 +86,7 @@ class Prepared:
     splits: dict[str, Split]  # dev and test, where given
     inputs: dict[str, Any]  # for each file: its path, its fingerprint and what was odd in it
     generated: bool = False
+    passages: Passages | None = None
 
 
 def _counts_in_kb(
@@ -100,21 +116,39 @@ def bag_up(
     typer: Classifier | None,
     min_count: int,
 ) -> Prepared:
+    sizes = np.diff(grouping.offsets)
+    names = " and ".join(repr(corpus.entities[one]) for one in grouping.pairs[sizes.argmax()])
+    require(
+        sizes.max() <= MAX_BAG,
+        f"{corpus.source} has {sizes.max():,} instances of {names}; the limit is {MAX_BAG:,}",
+    )
     templates = RELATION_TEMPLATES if corpus.given is None else None
     features = InstanceFeatures(corpus, templates, typer)
     keys, rows = number_features(features.keys(grouping.instances), min_count)
     require(len(keys), f"{corpus.source} is too small: no feature occurs {min_count} times")
-    bags = Bags(rows, grouping.offsets, grouping.facts)
+    bags = Bags(rows, grouping.offsets, grouping.facts, grouping.pairs)
     popularity = entity_counts[grouping.pairs].min(axis=1)
-    return Prepared(grouping.labels, templates, keys, bags, popularity, typer, {}, {})
+    passages = Passages.of(corpus, grouping.instances)
+    return Prepared(
+        grouping.labels, templates, keys, bags, popularity, typer, {}, {}, passages=passages
+    )
 
 
 def _prepare(data: DataSettings, files: dict[str, str], seed: int) -> Prepared:
     others: dict[str, Corpus] = {
         role: read_instances(files[role]) for role in ("dev", "test") if role in files
     }
-    corpus = read_instances(files["train"])
-    notes = {role: part.notes for role, part in {"train": corpus, **others}.items()}
+    for part in others.values():
+        part.require_task("relations")
+    if "train" in files:
+        corpus = read_instances(files["train"])
+        corpus.require_task("relations")
+        notes = {"train": corpus.notes}
+    else:
+        from dsie_torch.pipelines.documents import read_aligned  # pandas is slow to import
+
+        corpus, notes = read_aligned(files["docs"], files["facts"], files.get("aliases"), seed)
+    notes |= {role: part.notes for role, part in others.items()}
     grouping = group_by_pair(corpus)
     hidden = hidden_pairs(grouping.pairs, grouping.facts, data.hide_facts, seed)
     grouping.facts[hidden] = False
@@ -129,9 +163,23 @@ def _prepare(data: DataSettings, files: dict[str, str], seed: int) -> Prepared:
     table, splits = KeyTable(prepared.keys if others else None), {}
     for role, overlap in overlaps(corpus, others).items():
         features = InstanceFeatures(others[role], prepared.templates, prepared.typer)
-        rows = look_up(table, features.keys(np.arange(len(others[role]))))
-        splits[role] = Split(rows, answers_of(others[role], prepared.labels), overlap)
+        instances = np.arange(len(others[role]))
+        rows, answers = (
+            look_up(table, features.keys(instances)),
+            answers_of(others[role], prepared.labels),
+        )
+        splits[role] = Split(rows, answers, overlap, Passages.of(others[role], instances))
     return replace(prepared, splits=splits, inputs={role: {"notes": notes[role]} for role in files})
+
+
+def _fingerprint(role: str, path: str) -> str:
+    if role != "docs":
+        return fingerprint(path)
+    from dsie_torch.io.documents import document_files  # pandas is slow to import
+
+    prints = list(map(fingerprint, document_files(path)))
+    joined = hashlib.sha256("".join(prints).encode()).hexdigest()
+    return prints[0] if len(prints) == 1 else f"sha256:{joined}"
 
 
 def prepare(data: DataSettings, seed: int = 0, cache: StrPath | None = None) -> Prepared:
@@ -140,8 +188,8 @@ def prepare(data: DataSettings, seed: int = 0, cache: StrPath | None = None) -> 
     with tempfile.TemporaryDirectory() as scratch:
         files = {role: local_copy(path) for role, path in data.files.items()}
         files = files or write_instances(Path(scratch))
-        prints = {role: fingerprint(path) for role, path in files.items()}
-        key = asdict(data) | prints | {"seed": seed if data.hide_facts else None}
+        prints = {role: _fingerprint(role, path) for role, path in files.items()}
+        key = asdict(data) | prints | {"seed": seed if data.hide_facts or data.docs else None}
         prepared = (
             _prepare(data, files, seed)
             if cache is None

@@ -3,12 +3,10 @@
 from itertools import permutations
 from typing import Any
 
-from dsie_torch.io.corpus import BadRow, CorpusBuilder
+from dsie_torch.io.corpus import CorpusBuilder
 from dsie_torch.io.formats.fields import optional, required
 from dsie_torch.io.formats.locate import Span, closest, occurrences
 from dsie_torch.text.folding import without_accents
-
-MAX_NAMES = 200
 
 
 def _outside_other_names(spans: list[Span], every: list[Span]) -> list[Span]:
@@ -48,8 +46,7 @@ def add_row(corpus: CorpusBuilder, row: Any) -> None:
         names.setdefault(head_key, (head, None))
         names.setdefault(tail_key, (tail, None))
         facts.append((head_key, tail_key, required(fact, "label", str)))
-    if len(names) > MAX_NAMES:
-        raise BadRow(f"the sentence lists more than {MAX_NAMES} names")
+    corpus.limit_mentions(len(names))
     if len(names) < 2 and not facts:
         corpus.notes["sentences with fewer than two names, which give no instance"] += 1
 

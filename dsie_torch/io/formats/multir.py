@@ -10,7 +10,7 @@ from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.message import DecodeError
 
 from dsie_torch.errors import InputError
-from dsie_torch.io.corpus import CorpusBuilder, GivenFeatures
+from dsie_torch.io.corpus import BadRow, CorpusBuilder, GivenFeatures
 from dsie_torch.io.formats.locate import NOWHERE
 
 _SCHEMA = {
@@ -64,12 +64,15 @@ def add_bags(corpus: CorpusBuilder, stream: IO[bytes], path: str) -> None:
         if not bag.mention:
             corpus.notes["bags with no sentence, which give no instance"] += 1
         for mention in bag.mention:
-            sentence = corpus.sentence(mention.sentence)
-            corpus.instance(
-                corpus.mention(sentence, NOWHERE, bag.sourceGuid, bag.sourceGuid),
-                corpus.mention(sentence, NOWHERE, bag.destGuid, bag.destGuid),
-                bag.relType.split(","),
-            )
+            try:
+                sentence = corpus.sentence(mention.sentence)
+                corpus.instance(
+                    corpus.mention(sentence, NOWHERE, bag.sourceGuid, bag.sourceGuid),
+                    corpus.mention(sentence, NOWHERE, bag.destGuid, bag.destGuid),
+                    bag.relType.split(","),
+                )
+            except BadRow as problem:
+                raise InputError(f"{path}, bag {bags}: {problem}") from problem
             ids.extend({names.setdefault(name, len(names)): None for name in mention.feature})
             offsets.append(len(ids))
     corpus.given = GivenFeatures(list(names), np.array(ids), np.array(offsets))

@@ -53,11 +53,16 @@ def add_row(corpus: CorpusBuilder, row: Any) -> None:
     text = required(row, "text", str) if tokens is None else joined(tokens, "token")
     sentence = corpus.sentence(text)
     head = _add_mention(corpus, row, "h", sentence, text, tokens)
-    tail = _add_mention(corpus, row, "t", sentence, text, tokens)
+    if row.get("t") is None and len(corpus) == 0:  # the first row decides for the file
+        corpus.protocol = "typing"
+    typing = corpus.protocol == "typing"
+    if typing and row.get("t") is not None:
+        raise BadRow('this row has "t", but the first row lacks it: give it in all rows or in none')
+    tail = head if typing else _add_mention(corpus, row, "t", sentence, text, tokens)
     if row.get("anno_relation_list") is None:
-        relations = [optional(row, "relation", str) or ""]
+        relations = [optional(row, "relation", str) or (typing and row["h"].get("type")) or ""]
     else:
         relations = required(row, "anno_relation_list", list)
         joined(relations, "anno_relation_list")
-        corpus.protocol = "manual"
+        corpus.protocol = "typing" if typing else "manual"
     corpus.instance(head, tail, relations)
