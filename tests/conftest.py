@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -16,6 +17,21 @@ def real_data():
     if not (folder / "nyt").is_dir():
         pytest.skip("needs the real data: set DSIE_DATA")
     return folder.resolve()
+
+
+@pytest.fixture
+def page():
+    """A page in the system's Chromium. A script error or a network request fails the test."""
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not program:
+        pytest.skip("needs Chromium")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        opened = playwright.chromium.launch(executable_path=program).new_page(offline=True)
+        problems = []
+        opened.on("pageerror", lambda error: problems.append(error))
+        opened.on("requestfailed", lambda request: problems.append(request.url))
+        yield opened
+        assert not problems
 
 
 @pytest.fixture

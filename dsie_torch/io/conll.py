@@ -6,7 +6,9 @@ from typing import NamedTuple
 from dsie_torch.errors import InputError, require
 from dsie_torch.io.decoding import open_text
 from dsie_torch.io.files import StrPath
+from dsie_torch.io.limits import bounded_lines
 
+LONGEST_SENTENCE = 50_000  # tokens
 Span = tuple[int, int, str]  # first token, end (excluded) and type
 
 
@@ -58,7 +60,7 @@ def read_conll(path: StrPath) -> list[Sentence]:
             rows.clear()
 
     with open_text(path) as stream:
-        for line, text in enumerate(stream, 1):
+        for line, text in enumerate(bounded_lines(stream, path), 1):
             cells = [
                 cell for cell in text.strip().split("\t" if "\t" in text.strip() else " ") if cell
             ]
@@ -68,6 +70,9 @@ def read_conll(path: StrPath) -> list[Sentence]:
                 width = width or len(cells)
                 if len(cells) != width:
                     raise InputError.at(path, line, f"{len(cells)} columns, not {width} as before")
+                if len(rows) == LONGEST_SENTENCE:
+                    problem = f"the sentence passes the limit of {LONGEST_SENTENCE:,} tokens"
+                    raise InputError.at(path, line, f"{problem}: put blank lines between sentences")
                 rows.append(cells)
             elif rows or not text.startswith("# "):  # a comment can only come before a sentence
                 problem = "expected a token and then its tag (O, B-TYPE, I-TYPE, ...), not"

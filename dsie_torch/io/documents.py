@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from dsie_torch.errors import InputError, require
+from dsie_torch.io import limits
 from dsie_torch.io.decoding import format_of, open_text
 from dsie_torch.io.files import StrPath
 from dsie_torch.io.records import TABLE_FORMATS, MissingColumns, as_text, read_records, source_name
@@ -21,7 +22,7 @@ from dsie_torch.io.records import TABLE_FORMATS, MissingColumns, as_text, read_r
 # Plain text with no blank line for this many characters is cut at a line end, to keep memory flat.
 LONGEST_PLAIN_DOCUMENT = 100_000
 _PLAIN_FORMATS = ("", ".txt", ".text", ".md")
-_BLANK_LINE = re.compile(r"\n[^\S\n]*\n")
+_BLANK_LINE = re.compile(r"\n[^\S\n]*\n\s*")
 _ENTITY = re.compile(r"&(#\d{1,7};|#[xX][0-9a-fA-F]{1,6};|\w{2,32};)")
 
 Mention = tuple[int, int, str | None]  # start, end (excluded) and type
@@ -144,6 +145,9 @@ def _table_documents(
         if isinstance(cell, list | dict | np.ndarray):
             raise InputError.at(source_name(source), line, "text must be one string, not a list")
         text, label = as_text(cell), as_text(label) or f"{name}:{line}"
+        if len(text) > limits.LONGEST_LINE:
+            problem = f"the text is longer than {limits.LONGEST_LINE:,} characters: split it"
+            raise InputError.at(source_name(source), line, problem)
         if not text.strip():
             skipped["row with no text"] += 1
         elif not isinstance(given, list | tuple | np.ndarray):

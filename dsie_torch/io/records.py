@@ -13,6 +13,7 @@ import orjson
 import pandas as pd
 
 from dsie_torch.errors import InputError, require
+from dsie_torch.io import limits
 from dsie_torch.io.decoding import format_of, open_text
 from dsie_torch.io.files import StrPath, existing_file, open_bytes
 
@@ -28,7 +29,6 @@ _SYNONYMS = {
 }
 _TITLE_ROWS = 30
 _DELIMITERS = ",;\t|"
-_LONGEST_CELL = 2**31 - 1
 
 # What a spreadsheet would run as a formula or rewrite as a number, a date or a truth value.
 # Plain integers come back unchanged, so they are left alone.
@@ -112,8 +112,9 @@ def _pick(row: Sequence[Any], places: list[int | None]) -> list[Any]:
 
 
 def _delimited(path: StrPath, columns: _Columns) -> Iterator[Record]:
-    csv.field_size_limit(_LONGEST_CELL)
-    with open_text(path, newline="") as stream:
+    csv.field_size_limit(max(csv.field_size_limit(), limits.LONGEST_LINE))
+    with open_text(path, newline="") as opened:
+        stream = limits.bounded_lines(opened, path)
         top = list(islice(stream, _TITLE_ROWS))
         for delimiter in _DELIMITERS:
             cells = (next(csv.reader([line], delimiter=delimiter)) for line in top)
@@ -143,19 +144,30 @@ def _delimited(path: StrPath, columns: _Columns) -> Iterator[Record]:
 
 def _whole(path: StrPath) -> io.BytesIO:
     with open_bytes(path) as stream:
-        return io.BytesIO(stream.read())
+        return io.BytesIO(limits.read_whole(stream, path))
+
+
+def _guarded(records: Iterator[Record], problem: str) -> Iterator[Record]:
+    """A library that meets a damaged file raises errors of a dozen unrelated kinds."""
+    try:
+        yield from records
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        raise InputError(f"{problem}: {error}") from error
 
 
 def _workbook(path: StrPath, columns: _Columns) -> Iterator[Record]:
     import openpyxl
 
-    try:
-        shown, typed = (
-            openpyxl.load_workbook(_whole(path), read_only=True, data_only=computed)
-            for computed in (True, False)
-        )
-    except (zipfile.BadZipFile, KeyError, OSError, SyntaxError) as error:
-        raise InputError(f"{path} is not an XLSX workbook: {error}") from error
+    data = _whole(path).getvalue()
+    size = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist())
+    limits.check_expansion(path, len(data), size)
+    limits.check_whole(path, size)
+    shown, typed = (
+        openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=computed)
+        for computed in (True, False)
+    )
     for sheet in (*shown.worksheets, *typed.worksheets):
         sheet.reset_dimensions()  # some programs record a wrong size, which would hide rows
     tops = {sheet.title: list(islice(sheet.values, _TITLE_ROWS)) for sheet in shown.worksheets}
@@ -190,26 +202,26 @@ def _frames(frames: Iterable[pd.DataFrame], places: list[int | None]) -> Iterato
 
 
 def _parquet(path: StrPath, columns: _Columns) -> Iterator[Record]:
-    import pyarrow
-    import pyarrow.parquet
+    from pyarrow.parquet import ParquetFile
 
     file = existing_file(path)
-    try:
-        table = pyarrow.parquet.ParquetFile(file if file.suffix == ".parquet" else _whole(path))
-        names = table.schema_arrow.names
-        names = [names[at] for at in columns.demand(names) if at is not None]
-        parts = table.iter_batches(batch_size=4096, columns=names)
-        frames = (part.to_pandas(integer_object_nulls=True, ignore_metadata=True) for part in parts)
-        yield from _frames(frames, columns.demand(names))
-    except pyarrow.ArrowException as error:
-        raise InputError(f"{path} is not a readable Parquet file: {error}") from error
+    table = ParquetFile(file if file.suffix == ".parquet" else _whole(path))
+    groups = map(table.metadata.row_group, range(table.num_row_groups))
+    # A repeated value is stored once, so each row counts as a byte too.
+    size = table.metadata.num_rows + sum(group.total_byte_size for group in groups)
+    limits.check_expansion(path, file.stat().st_size, size)
+    names = table.schema_arrow.names
+    names = [names[at] for at in columns.demand(names) if at is not None]
+    parts = table.iter_batches(batch_size=4096, columns=names)
+    frames = (part.to_pandas(integer_object_nulls=True, ignore_metadata=True) for part in parts)
+    yield from _frames(frames, columns.demand(names))
 
 
 def _json_lines(path: StrPath, columns: _Columns) -> Iterator[Record]:
     keys: tuple[str, ...] | None = None
     places: list[int | None] | None = None
     with open_text(path) as stream:
-        for line, text in enumerate(stream, 1):
+        for line, text in enumerate(limits.bounded_lines(stream, path), 1):
             if not text.strip():
                 continue
             try:
@@ -242,5 +254,8 @@ def read_records(
         return _frames([source], columns.demand(list(source.columns)))
     kind = format_of(source)
     require(kind not in (".xls", ".ods"), f"{source}: save it as XLSX or CSV")
-    readers = {".xlsx": _workbook, ".parquet": _parquet} | dict.fromkeys(JSON_FORMATS, _json_lines)
-    return readers.get(kind, _delimited)(source, columns)
+    if kind == ".xlsx":
+        return _guarded(_workbook(source, columns), f"{source} is not an XLSX workbook")
+    if kind == ".parquet":
+        return _guarded(_parquet(source, columns), f"{source} is not a readable Parquet file")
+    return (_json_lines if kind in JSON_FORMATS else _delimited)(source, columns)

@@ -27,6 +27,7 @@ from dsie_torch.errors import InputError, require
 from dsie_torch.io.decoding import open_text
 from dsie_torch.io.documents import DocumentSource
 from dsie_torch.io.files import StrPath, fingerprint, output_folder, write_json
+from dsie_torch.io.limits import bounded_lines
 from dsie_torch.io.name_lists import NameLists, read_name_lists
 from dsie_torch.io.records import source_name
 from dsie_torch.io.report import write_report
@@ -64,7 +65,7 @@ class Expansion:
         return out
 
 
-def _read_patterns(source: StrPath | pd.DataFrame) -> tuple[dict[str, dict[Pattern, float]], Table]:
+def read_patterns(source: StrPath | pd.DataFrame) -> tuple[dict[str, dict[Pattern, float]], Table]:
     table = read_table(source, ["class", "pattern"], ["precision", "names"])
     require(len(table.frame), f"{source_name(source)} holds no patterns")
     classes: dict[str, dict[Pattern, float]] = {}
@@ -81,7 +82,7 @@ def _read_patterns(source: StrPath | pd.DataFrame) -> tuple[dict[str, dict[Patte
 def _stop_words(source: StrPath | Iterable[str] | None, language: str) -> frozenset[str]:
     if isinstance(source, str | PathLike):
         with open_text(source) as stream:
-            source = stream.read().split()
+            source = [word for line in bounded_lines(stream, source) for word in line.split()]
     return stop_list(language, source)
 
 
@@ -268,7 +269,7 @@ def find_with_patterns(
     """List the names that fill `patterns`, a table such as `Expansion.patterns`, in `docs`."""
     settings, where = ExpandSettings(**options), Workers(workers, cluster)
     stops = _stop_words(stop_words, settings.language)
-    classes, table = _read_patterns(patterns)
+    classes, table = read_patterns(patterns)
     stated = table.frame.get("names", []) if settings.names == "auto" else [settings.names]
     capitalised = "any" not in set(stated)
     with open_corpus(docs, cache, where) as corpus:

@@ -27,6 +27,7 @@ from dsie_torch.text.tokens import Vocabulary
 
 _FORMAT = "dsie tagger 1"
 _COLUMNS = ["document", "start", "end", "type", "entity", "score"]
+MOST_TYPES = 200  # a CRF's time grows with the square
 _SHARD_CHARACTERS = 200_000
 
 
@@ -98,6 +99,11 @@ class Tagger:
         require(
             present.issuperset(types),
             f"types={types}: the training tokens have only {', '.join(sorted(present))}",
+        )
+        require(
+            len(types) <= MOST_TYPES,
+            f"the training tokens have {len(types):,} types, and the limit is {MOST_TYPES}: "
+            "choose some with types=[...]",
         )
         kept = [*only_types(sentences[:used], types), *sentences[used:]]
         about = {

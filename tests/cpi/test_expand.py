@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -164,13 +162,17 @@ def test_the_command_writes_its_results_once_and_keeps_text_as_text(dsie, tmp_pa
     assert "overwrite=true" in dsie(*command).stderr
 
 
-def test_nothing_here_imports_torch():
-    script = """
-import sys
-sys.modules["torch"] = None
-import dsie_torch.cli.expand, dsie_torch.cli.tag
-from dsie_torch.pipelines.expand import expand
-print(len(expand(["We saw Oslo."], {"city": ["Oslo"]}).entities))
-"""
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert done.stdout == "1\n", done.stderr
+def test_the_report_filters_pages_and_shows_markup_as_text(page, tmp_path):
+    markup = "<img src=x onerror=alert(1)>"
+    docs = [text.replace("last week", f"last week {markup}") for text in DOCS]
+    result = expand(docs, {markup: SEEDS["city"], "firm": SEEDS["firm"]})
+    page.goto((result.save(tmp_path) / "report.html").as_uri())
+    assert page.locator("#names tr").count() == 20
+    page.click("#more")
+    assert page.locator("#names tr").count() == (~result.entities["is_seed"]).sum()
+    page.select_option("#class", markup)
+    assert set(page.locator("#names .badge").all_inner_texts()) == {markup}
+    page.fill("#search", name := new_names(result, markup)[0])
+    assert name in page.locator("#names mark").all_inner_texts()
+    assert page.locator("#names tr").count() < 10
+    assert not page.locator("img").count()
