@@ -2,9 +2,9 @@ defaults:
   - run
   - data: default
   - side_info: none
-  - model: dnmar_star
   - inference: local_search
   - trainer: default
+  - model: dnmar_star
   - _self_
   - override hydra/launcher: joblib
 
@@ -23,7 +23,7 @@ hydra:
         dsie train -m model=dnmar model.alpha_MID=2,5,20
 
       Groups:
-        model=multir|dnmar|dnmar_star
+        model=multir|dnmar|dnmar_star|dnmar_auto|xu13|mintz
         inference=local_search|exact|astar
         side_info=none|popularity|alignment|both
         data=default|nyt10|nyt10m   (default with no data.train: a generated corpus)

@@ -29,6 +29,10 @@ def print_metrics(metrics: dict[str, Any], folder: object) -> None:
             ("speed", f"{train['seconds_per_epoch']:.3f} s an epoch"),
             ("missing", gaps.format(**train)),
         ]
+        if estimated := train.get("estimated"):
+            text = "the table has {coverage:.0%} of the stated facts; "
+            text += "alpha_MIT {alpha_MIT:.1f}, alpha_MID {alpha_MID:.1f} (means, in log-odds)"
+            rows.append(("estimated", text.format(**estimated)))
         if unproven := train.get("bags_past_node_budget"):
             rows.append(("unproven", f"{unproven:,} bags passed inference.max_nodes"))
     for name in ("dev", "test"):

@@ -9,14 +9,15 @@ from dsie_torch.data.side_info import SideInfo
 from dsie_torch.inference import Search
 from dsie_torch.io.files import output_folder
 from dsie_torch.pipelines.preparation import DataSettings, prepare
-from dsie_torch.pipelines.recipe import ModelSettings, Recipe
+from dsie_torch.pipelines.recipe import DNMAR, RECIPES, Recipe
 from dsie_torch.pipelines.training import RESULTS, train
 from dsie_torch.training import TrainerSettings
 
 
 def recipe_of(config: DictConfig) -> Recipe:
+    known = RECIPES.get(config.model.name, DNMAR)  # a user's own model file sets two alphas
     return Recipe(
-        settings(ModelSettings, config.model, "model"),
+        settings(type(known.model), config.model, "model"),
         settings(SideInfo, config.side_info, "side_info"),
         settings(Search, config.inference, "inference"),
         settings(TrainerSettings, config.trainer, "trainer"),

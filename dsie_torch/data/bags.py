@@ -8,7 +8,7 @@ from dsie_torch.data.rows import SparseRows
 from dsie_torch.errors import require
 from dsie_torch.io.corpus import NA, Corpus
 from dsie_torch.keys import KeyTable, first_positions, span_keys
-from dsie_torch.ragged import offsets_of
+from dsie_torch.ragged import offsets_of, row_of_each
 
 MAX_LABELS = 5_000
 
@@ -24,6 +24,13 @@ class Bags:
 
     def __len__(self) -> int:
         return len(self.facts)
+
+
+def sentence_bags(bags: Bags) -> Bags:
+    """Each sentence as a bag of its own, with all the facts of its pair (Mintz et al. 2009)."""
+    bag = row_of_each(bags.offsets)
+    pairs = np.stack([bag, bag], 1) if bags.pairs is None else bags.pairs[bag]
+    return Bags(bags.features, np.arange(len(bag) + 1), bags.facts[bag], pairs)
 
 
 @dataclass(frozen=True)

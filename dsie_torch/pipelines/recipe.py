@@ -1,17 +1,21 @@
-"""The choices that make a model MultiR, DNMAR or DNMAR*, and how it is trained."""
+"""The choices that make each model, and how it is trained."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import torch
 
+from dsie_torch.data.bags import sentence_bags
+from dsie_torch.data.coverage_evidence import coverage_evidence
 from dsie_torch.data.side_info import SideInfo
 from dsie_torch.inference import Search
-from dsie_torch.nn import MissingData, SparseLinear
+from dsie_torch.nn import HardConstraints, MissingData, SparseLinear
 from dsie_torch.nn.missing_data import check_alpha
 from dsie_torch.pipelines.preparation import Prepared
 from dsie_torch.training import Trainer, TrainerSettings
+from dsie_torch.training.feedback import FeedbackSettings, filled_facts
+from dsie_torch.training.likelihood import LikelihoodSettings, LikelihoodTrainer
 
 
 @dataclass(frozen=True)
@@ -26,37 +30,73 @@ class ModelSettings:
 
 
 @dataclass(frozen=True)
+class AutoSettings(LikelihoodSettings):
+    """Marginal likelihood, with both penalties estimated from the data."""
+
+
+@dataclass(frozen=True)
+class MintzSettings(LikelihoodSettings):
+    """Logistic regression, in which each sentence takes all the facts of its pair."""
+
+
+@dataclass(frozen=True)
 class Recipe:
-    model: ModelSettings
+    model: ModelSettings | LikelihoodSettings | FeedbackSettings
     side_info: SideInfo = field(default_factory=SideInfo)
     inference: Search = field(default_factory=Search)
     trainer: TrainerSettings = field(default_factory=TrainerSettings)
     seed: int = 0
 
+    @property
+    def multilabel(self) -> bool:
+        """Each relation has a probability of its own, and no labels are searched for."""
+        return isinstance(self.model, LikelihoodSettings)
+
     def bonus(self, data: Prepared) -> torch.Tensor:
+        """[bags, labels] for a perceptron. A `LikelihoodTrainer` sets its own `bonus`."""
+        model = self.model
+        if isinstance(model, FeedbackSettings):
+            facts = filled_facts(data.bags, len(data.keys), model, self.seed)
+            return HardConstraints()(torch.from_numpy(facts))
+        if not isinstance(model, ModelSettings):
+            raise TypeError(f"the bonus of {model.name} is its trainer's, once that has run")
         by_relation = torch.from_numpy(
             self.side_info.relation_weights(data.labels, data.bags.facts)
         )
         by_bag = torch.from_numpy(self.side_info.bag_weights(data.popularity))
-        missing = MissingData(self.model.alpha_MIT, self.model.alpha_MID, by_relation)
+        missing = MissingData(model.alpha_MIT, model.alpha_MID, by_relation)
         return missing(torch.from_numpy(data.bags.facts), by_bag)
 
-    def make_trainer(self, data: Prepared) -> Trainer:
+    def make_trainer(self, data: Prepared) -> Trainer | LikelihoodTrainer:
+        if isinstance(self.model, LikelihoodSettings):
+            return self._likelihood_trainer(data, self.model)
         scorer = SparseLinear(len(data.keys), len(data.labels))
         return Trainer(
             scorer, data.bags, self.bonus(data), self.trainer, self.inference, seed=self.seed
         )
 
+    def _likelihood_trainer(self, data: Prepared, model: LikelihoodSettings) -> LikelihoodTrainer:
+        bags, evidence, weights = data.bags, None, None
+        if isinstance(model, MintzSettings):
+            bags = sentence_bags(bags)
+        if isinstance(model, AutoSettings):
+            popularity = data.popularity if self.side_info.popularity else None
+            evidence = coverage_evidence(bags, popularity)
+            weights = self.side_info.relation_weights(data.labels, bags.facts)
+        return LikelihoodTrainer(
+            bags, len(data.keys), model, self.trainer, evidence, weights, seed=self.seed
+        )
+
     def summary(self) -> dict[str, Any]:
+        model = asdict(self.model)
+        search = {"inference": self.inference.method, "batch_size": self.trainer.batch_size}
         return {
-            "model": self.model.name,
-            "alpha_MIT": self.model.alpha_MIT,
-            "alpha_MID": self.model.alpha_MID,
+            "model": model.pop("name"),
+            **model,
             "popularity": self.side_info.popularity,
             "alignment": self.side_info.alignment,
-            "inference": self.inference.method,
+            **({} if self.multilabel else search),
             "epochs": self.trainer.epochs,
-            "batch_size": self.trainer.batch_size,
             "seed": self.seed,
         }
 
@@ -65,3 +105,9 @@ class Recipe:
 MULTIR = Recipe(ModelSettings("multir", math.inf, math.inf))
 DNMAR = Recipe(ModelSettings("dnmar", 10_000.0, 2.0))
 DNMAR_STAR = Recipe(ModelSettings("dnmar_star", 1_000.0, 1.5), SideInfo(True, True))
+DNMAR_AUTO = Recipe(AutoSettings("dnmar_auto"), SideInfo(True), trainer=TrainerSettings(epochs=3))
+XU13 = Recipe(FeedbackSettings("xu13"))
+MINTZ = Recipe(MintzSettings("mintz"), trainer=TrainerSettings(epochs=3))
+RECIPES = {
+    recipe.model.name: recipe for recipe in (MINTZ, MULTIR, XU13, DNMAR, DNMAR_STAR, DNMAR_AUTO)
+}

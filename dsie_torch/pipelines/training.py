@@ -12,12 +12,13 @@ from tqdm import tqdm
 
 from dsie_torch.evaluation.protocols import Result
 from dsie_torch.io.files import StrPath, output_folder, write_json
-from dsie_torch.nn.classifier import Classifier, log_probabilities, score_rows
+from dsie_torch.nn.classifier import Classifier, log_probabilities
 from dsie_torch.pipelines.model import RelationModel
 from dsie_torch.pipelines.preparation import Prepared, Split
 from dsie_torch.pipelines.recipe import DNMAR_STAR, Recipe
 from dsie_torch.training import EpochReport
 from dsie_torch.training.collapse import diagnose
+from dsie_torch.training.likelihood import LikelihoodTrainer
 
 RESULTS = ("model", "metrics.json")
 
@@ -28,18 +29,25 @@ class Run(NamedTuple):
     results: dict[str, Result]  # dev and test, where given
 
 
-def _score(weight: torch.Tensor, split: Split) -> Result:
-    return split.answers.evaluate(log_probabilities(score_rows(weight, split.rows)))
+def _classifier(data: Prepared, recipe: Recipe, weights: dict[str, torch.Tensor]) -> Classifier:
+    arrays = {name: weight.cpu().numpy() for name, weight in weights.items()}
+    weight, bias = arrays["weight"], arrays.get("bias")
+    return Classifier(data.labels, data.templates, data.keys, weight, bias, recipe.multilabel)
+
+
+def _score(classifier: Classifier, split: Split) -> Result:
+    scores = classifier.row_scores(split.rows)
+    return split.answers.evaluate(log_probabilities(scores, classifier.multilabel))
 
 
 def _metrics(
     data: Prepared,
     recipe: Recipe,
     reports: list[EpochReport],
-    weight: torch.Tensor,
+    classifier: Classifier,
     results: dict[str, Result],
 ) -> dict[str, Any]:
-    predicted = score_rows(weight, data.bags.features).numpy().argmax(axis=1)
+    predicted = classifier.row_scores(data.bags.features).numpy().argmax(axis=1)
     collapse = diagnose(predicted, data.bags)
     last = asdict(reports[-1])
     train = {
@@ -105,18 +113,20 @@ def train(
             if board:
                 board.add_epoch(report, len(data.bags.features))
             if board and "dev" in data.splits and report.epoch < epochs:
-                result = _score(trainer.final_weights()["weight"], data.splits["dev"])
-                board.add_result("dev", result, report.epoch)
-        weight = trainer.final_weights()["weight"].cpu()
+                classifier = _classifier(data, recipe, trainer.final_weights())
+                board.add_result("dev", _score(classifier, data.splits["dev"]), report.epoch)
+        classifier = _classifier(data, recipe, trainer.final_weights())
+        estimates = trainer.estimates() if isinstance(trainer, LikelihoodTrainer) else {}
         del trainer
-        results = {name: _score(weight, split) for name, split in data.splits.items()}
-        metrics = _metrics(data, recipe, reports, weight, results)
+        results = {name: _score(classifier, split) for name, split in data.splits.items()}
+        metrics = _metrics(data, recipe, reports, classifier, results)
+        if estimates:
+            metrics["train"]["estimated"] = estimates
         if board:
             for name, result in results.items():
                 board.add_result(name, result, epochs)
             board.add_settings(recipe.summary() | {"status": metrics["status"]}, list(results))
-    classifier = Classifier(data.labels, data.templates, data.keys, weight.numpy()).pruned()
-    run = Run(RelationModel(classifier, data.typer), metrics, results)
+    run = Run(RelationModel(classifier.pruned(), data.typer), metrics, results)
     if folder:
         _write(run, folder)
     return run

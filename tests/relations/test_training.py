@@ -50,7 +50,7 @@ def test_damaged_and_newer_models_are_refused(trained, tmp_path):
     (folder / "model.safetensors").write_bytes(b"cut short")
     with pytest.raises(InputError, match="damaged"):
         RelationModel.load(folder)
-    (folder / "model.json").write_text(json.dumps({"format_version": 99}))
+    (folder / "manifest.json").write_text(json.dumps({"format_version": 99}))
     with pytest.raises(InputError, match="upgrade"):
         RelationModel.load(folder)
 
