@@ -5,12 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from dsie_torch.data.rows import SparseRows
-from dsie_torch.errors import require
 from dsie_torch.io.corpus import NA, Corpus
 from dsie_torch.keys import KeyTable, first_positions, span_keys
 from dsie_torch.ragged import offsets_of, row_of_each
-
-MAX_LABELS = 5_000
 
 
 @dataclass(frozen=True)
@@ -52,10 +49,6 @@ def number_rows(*columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def group_by_pair(corpus: Corpus) -> Grouping:
     """An instance that repeats, as it does once for each of its labels, counts once."""
-    require(
-        len(corpus.relations) < MAX_LABELS,
-        f"{corpus.source} has {len(corpus.relations):,} relations; the limit is {MAX_LABELS:,}",
-    )
     pairs, mentions = corpus.pairs, corpus.mentions
     bag, firsts = number_rows(*pairs.T)
     distinct = np.arange(len(corpus))
