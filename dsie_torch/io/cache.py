@@ -12,7 +12,8 @@ from dsie_torch.io.files import StrPath, atomic
 from dsie_torch.io.store import Record, load_record, save_record
 
 
-def _digest(key: Any) -> str:
+def digest_of(key: Any) -> str:
+    """A short name for a JSON value and this version of the library."""
     digest = hashlib.sha256(json.dumps(key, sort_keys=True).encode())
     for source in sorted(Path(__file__).parents[1].rglob("*.py")):  # other code, other results
         digest.update(source.read_bytes())
@@ -20,13 +21,15 @@ def _digest(key: Any) -> str:
 
 
 def cached(kind: type[Record], folder: StrPath, key: Any, compute: Callable[[], Record]) -> Record:
-    """`key` is any JSON value that covers everything on which the result depends."""
-    entry = Path(folder).expanduser() / _digest(key)
+    """`key` is any JSON value that covers everything on which the result depends.
+
+    The record's arrays are memory-mapped.
+    """
+    entry = Path(folder).expanduser() / digest_of(key)
     entry.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(entry.with_suffix(".lock")):
         if not entry.exists():
             record = compute()
             with atomic(entry) as draft:
                 save_record(record, draft, "record")
-            return record
-    return load_record(kind, entry, "record")
+    return load_record(kind, entry, "record", mapped=True)

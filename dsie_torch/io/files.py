@@ -1,13 +1,13 @@
 """Opening inputs, and writing outputs so that a failure leaves nothing half-written."""
 
+import errno
 import hashlib
 import json
 import lzma
 import os
-import shutil
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -18,6 +18,9 @@ from xopen import xopen
 from dsie_torch.errors import InputError, require
 
 StrPath = str | os.PathLike[str]
+METRICS = "metrics.json"  # a folder that holds it holds a whole run
+PARTIAL = ".partial-"
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def cache_folder() -> Path:
@@ -47,22 +50,81 @@ def open_bytes(path: StrPath) -> Iterator[IO[bytes]]:
         raise
 
 
-def fingerprint(path: StrPath) -> str:
-    with existing_file(path).open("rb") as stream:
+def fingerprint(*paths: StrPath) -> str:
+    """Of one file, its SHA-256; of several, that of their fingerprints."""
+    if len(paths) != 1:
+        return "sha256:" + hashlib.sha256("".join(map(fingerprint, paths)).encode()).hexdigest()
+    with existing_file(paths[0]).open("rb") as stream:
         return "sha256:" + hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+@contextmanager
+def _scratch(folder: Path, target: StrPath) -> Iterator[Path]:
+    """A folder for drafts of `target`, on the same disk. Old outputs go beside it."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder, prefix=PARTIAL) as scratch:
+            (drafts := Path(scratch, "new")).mkdir()
+            yield drafts
+    except OSError as error:
+        if error.errno in _NO_ROOM:  # a failed write names no file
+            raise OSError(error.errno, os.strerror(error.errno), os.fspath(target)) from error
+        raise
+
+
+def _flush(drafts: Path) -> None:
+    """Or a power cut could leave empty files in place of the old ones."""
+    for file in filter(Path.is_file, drafts.rglob("*")):
+        with file.open("ab") as stream:
+            os.fsync(stream.fileno())
+
+
+def _swap(old: list[Path], new: list[tuple[Path, Path]], drafts: Path) -> None:
+    """Move `old` away and each (draft, target) in; or, if anything interrupts, neither."""
+    moves = [(path, drafts.parent / str(place)) for place, path in enumerate(old)] + new
+    try:
+        for source, target in moves:
+            source.replace(target)
+    except BaseException:
+        for source, target in reversed(moves):
+            if target.exists() and not source.exists():
+                target.replace(source)
+        raise
 
 
 @contextmanager
 def atomic(path: StrPath) -> Iterator[Path]:
     """Yield a path to write a file or folder at; on success it takes the place of `path`."""
-    target = Path(path).expanduser()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".partial-") as scratch:
-        draft = Path(scratch) / target.name
+    given = Path(path).expanduser()
+    if given.is_fifo() or given.is_char_device():  # such as /dev/stdout: it must not be replaced
+        yield given
+        return
+    target = given.resolve()
+    with _scratch(target.parent, path) as drafts:
+        draft = drafts / given.name
         yield draft
+        _flush(drafts)
         if draft.is_dir() and target.is_dir():
-            shutil.move(target, Path(scratch) / f"{target.name}.replaced")
-        draft.replace(target)
+            _swap([target], [(draft, target)], drafts)
+        else:
+            draft.replace(target)
+
+
+@contextmanager
+def atomic_outputs(path: StrPath, stale: Iterable[Path] = ()) -> Iterator[Path]:
+    """Yield a folder to write a run's results in; on success they enter `path` together.
+
+    They replace what has their names, and the `stale` files. `metrics.json` goes first and comes
+    last, so that not even SIGKILL leaves it beside the files of another run.
+    """
+    folder = Path(path).expanduser()
+    with _scratch(folder, path) as drafts:
+        yield drafts
+        _flush(drafts)
+        names = sorted((draft.name for draft in drafts.iterdir()), key=METRICS.__eq__)
+        old = dict.fromkeys([*(folder / name for name in reversed(names)), *stale])
+        new = [(drafts / name, folder / name) for name in names]
+        _swap([file for file in old if file.exists()], new, drafts)
 
 
 def write_json(path: StrPath, value: Any) -> None:

@@ -2,12 +2,16 @@
 
 import dataclasses
 import json
+import os
+import re
+import shutil
 import types
 import typing
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save_file
 
 from dsie_torch.io.files import write_json
@@ -48,12 +52,39 @@ def _from_json(kind: Any, value: Any, arrays: dict[str, np.ndarray]) -> Any:
     return value
 
 
+def save_arrays(arrays: dict[str, np.ndarray], file: Path) -> None:
+    try:
+        save_file(arrays, file)
+    except SafetensorError as error:
+        if code := re.search(r"os error (\d+)", str(error)):  # such as a full disk
+            raise OSError(int(code[1]), os.strerror(int(code[1])), str(file)) from error
+        raise
+
+
+def _dtype(name: str) -> str:
+    return "?" if name == "BOOL" else f"<{name[0].lower()}{int(name[1:]) // 8}"
+
+
+def _map_arrays(file: Path) -> dict[str, np.ndarray]:
+    """The library would copy each array. Writing to these changes memory, never the file."""
+    with safe_open(file, "numpy"), file.open("rb") as stream:  # the first checks the layout
+        header = json.loads(stream.read(int.from_bytes(stream.read(8), "little")))
+        data = np.asarray(np.memmap(file, np.uint8, "c"))[stream.tell() :]
+    return {
+        name: data[slice(*entry["data_offsets"])].view(_dtype(entry["dtype"])).reshape(entry["shape"])
+        for name, entry in header.items()
+    }
+
+
 def save_record(record: Any, folder: Path, stem: str) -> None:
     arrays: dict[str, np.ndarray] = {}
     write_json(folder / f"{stem}.json", _to_json(record, "", arrays))
-    save_file(arrays, folder / f"{stem}.safetensors")
+    save_arrays(arrays, folder / f"{stem}.safetensors")
+    # The library's files are for their owner alone, whatever the umask.
+    shutil.copymode(folder / f"{stem}.json", folder / f"{stem}.safetensors")
 
 
-def load_record(kind: type[Record], folder: Path, stem: str) -> Record:
+def load_record(kind: type[Record], folder: Path, stem: str, mapped: bool = False) -> Record:
+    """`mapped` arrays are read from disk as they are used, and shared between processes."""
     tree = json.loads((folder / f"{stem}.json").read_bytes())
-    return _from_json(kind, tree, load_file(folder / f"{stem}.safetensors"))
+    return _from_json(kind, tree, (_map_arrays if mapped else load_file)(folder / f"{stem}.safetensors"))

@@ -4,6 +4,7 @@ Shuffled bags and rare features make a step wait on memory, so the kernels ask f
 """
 
 import time
+from itertools import pairwise
 from typing import NamedTuple
 
 import numba
@@ -18,8 +19,11 @@ from dsie_torch.inference.settings import KernelOptions
 from dsie_torch.jit import inline_kernel, kernel, leaf_kernel, parallel_kernel
 from dsie_torch.keys import KeyTable, first_positions, mix, span_keys
 from dsie_torch.nn.sparse_linear import SparseLinear
+from dsie_torch.ragged import offsets_of
 from dsie_torch.simd import prefetch, sum_rows_into
+from dsie_torch.training.batches import Batches
 from dsie_torch.training.optimizer import running_mean
+from dsie_torch.training.ranks import Ranks
 from dsie_torch.training.threads import ThreadChooser
 
 _LINE = 16  # four-byte values in a cache line
@@ -37,6 +41,7 @@ class _State(NamedTuple):
     bonus_row: np.ndarray  # [bags]
     rewarded: np.ndarray  # [bags] some bonus is above 0
     targets: np.ndarray  # [sentences] written only for bags that went to the solver
+    first_bag: int  # where these bags start among those of all ranks
     # The rest has a row for each worker.
     taken: np.ndarray  # the features in use of a run of bags
     ends: np.ndarray  # where each row ends in `taken`
@@ -108,8 +113,8 @@ def _solve(
         for label in range(len(bonus)):
             wide[1 + row, label] = scores[row, label]
     labels, ints, reals = state.labels[worker, 1], state.ints[worker], state.reals[worker]
-    bag_scores = wide[1 : 1 + sentences]
-    return solve_bag(bag_scores, wide[0], labels[:sentences], mix(seed, bag), options, ints, reals)
+    bag_scores, bag_seed = wide[1 : 1 + sentences], mix(seed, state.first_bag + bag)
+    return solve_bag(bag_scores, wide[0], labels[:sentences], bag_seed, options, ints, reals)
 
 
 @leaf_kernel
@@ -237,11 +242,12 @@ def _check(bags: Bags, features: int) -> None:
 
 class CompiledSteps:
     def __init__(
-        self, scorer: SparseLinear, bags: Bags, bonus: torch.Tensor, search: Search
+        self, scorer: SparseLinear, bags: Bags, bonus: torch.Tensor, search: Search, ranks: Ranks
     ) -> None:
         _check(bags, len(scorer.weight))
         scorer.weight.data = scorer.weight.data.contiguous()
         self._weight, self._options = scorer.weight.detach(), search.for_kernel()
+        self._ranks = ranks
         # Few weights ever change, so only those have a lag for averaging.
         self._changed, self._ledger, self._steps = KeyTable(), np.zeros((0, 2), np.float32), 0
         self._sizes, workers = np.diff(bags.offsets), cpu_workers()
@@ -260,6 +266,7 @@ class CompiledSteps:
             bonus_row=bonus_row,
             rewarded=(bonuses.max(axis=1) > 0)[bonus_row],
             targets=np.zeros(0, np.int32),
+            first_bag=0,
             taken=np.zeros((workers, _RUN + most_features + 1), np.int32),
             ends=np.zeros((workers, _RUN + largest + _LINE), np.int64),
             scores=np.zeros((workers, largest + _LINE, labels), np.float32),
@@ -269,19 +276,18 @@ class CompiledSteps:
             reals=reals.numpy(),
         )
 
-    def run(
-        self, order: np.ndarray, batch_size: int, seed: int, hard: bool
-    ) -> tuple[np.ndarray, int, int]:
+    def run(self, batches: Batches, seed: int, hard: bool) -> tuple[np.ndarray, int, int]:
         """Returns each sentence's target, the mistakes, and the bags with no proven optimum."""
-        state = self._state._replace(targets=np.zeros(self._state.bag_offsets[-1], np.int32))
+        order, cuts, first_bag = batches
+        targets = np.zeros(self._state.bag_offsets[-1], np.int32)
+        state = self._state._replace(targets=targets, first_bag=first_bag)
         if self._version != self._weight._version:  # the caller has changed the weights
             self._version, state.in_use[:] = self._weight._version, self._weight.any(dim=1).numpy()
-        starts = np.arange(0, len(order), batch_size)
-        sentences = np.add.reduceat(self._sizes[order], starts)
+        sentences = np.diff(offsets_of(self._sizes[order])[cuts])
         found = np.zeros((len(state.ints), 1 + sentences.max(), 3), np.int64)
         mistakes = unproven = 0
-        for start, size in zip(starts.tolist(), sentences.tolist(), strict=True):
-            job = state, order[start : start + batch_size], found, hard, seed, self._options
+        for (start, end), size in zip(pairwise(cuts.tolist()), sentences.tolist(), strict=True):
+            job = state, order[start:end], found, hard, seed, self._options
             threads, began = self._chooser.threads, time.perf_counter()
             unproven += _label(threads, *job) if threads > 1 else _label_share(0, 1, *job)
             self._chooser.step_done(time.perf_counter() - began, size)
@@ -291,6 +297,8 @@ class CompiledSteps:
     def _learn(self, found: np.ndarray) -> int:
         weight, in_use, ids, offsets = self._state[:4]
         cells, mistakes = _cells_to_change(found, ids, offsets, weight.shape[1])
+        if self._ranks.size > 1:
+            cells = self._ranks.gather(torch.from_numpy(cells)).numpy()
         numbers = self._changed.add(cells)
         if len(self._changed) > len(self._ledger):
             self._ledger = np.pad(self._ledger, ((0, len(self._changed)), (0, 0)))
@@ -303,3 +311,18 @@ class CompiledSteps:
         lag = torch.from_numpy(self._ledger[: len(cells), 0])
         mean.view(-1)[cells] = running_mean(mean.view(-1)[cells], lag, self._steps)
         return {"weight": mean}
+
+    def state_dict(self) -> dict[str, torch.Tensor]:
+        cells = torch.from_numpy(np.flatnonzero(self._state.weight != 0))
+        return {
+            "cells": cells,
+            "weights": self._weight.view(-1)[cells],
+            "changed": torch.from_numpy(self._changed.keys),
+            "lag": torch.from_numpy(self._ledger[: len(self._changed), 0].copy()),
+            "steps": torch.tensor(self._steps),
+        }
+
+    def load_state_dict(self, state: dict[str, torch.Tensor]) -> None:
+        self._weight.zero_().view(-1)[state["cells"]] = state["weights"]
+        self._changed, self._steps = KeyTable(state["changed"].numpy()), int(state["steps"])
+        self._ledger = np.pad(state["lag"].numpy()[:, None], ((0, 0), (0, 1)))

@@ -1,0 +1,47 @@
+"""Where one `dsie train` process stands: alone, in a sweep, or among torchrun's ranks."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from omegaconf import DictConfig
+
+from dsie_torch.cli.config import in_sweep, run_folder, run_settings, settings
+from dsie_torch.cli.sweep import SHARED_CACHE
+from dsie_torch.errors import require
+from dsie_torch.training.ranks import Ranks, join_ranks, under_torchrun
+from dsie_torch.training.run_folder import check_run_folder
+
+
+@dataclass(frozen=True)
+class _Keys:
+    resume: bool
+    cache: str | None
+
+
+class Job(NamedTuple):
+    ranks: Ranks
+    folder: Path
+    cache: str | Path | None
+    overwrite: bool
+    resume: bool
+
+
+@contextmanager
+def start_job(config: DictConfig, device: str) -> Iterator[Job]:
+    keys = settings(_Keys, {"resume": config.resume, "cache": config.cache}, "")
+    overwrite = run_settings(config).overwrite
+    require(not (in_sweep() and under_torchrun()), "a sweep (-m) cannot run under torchrun")
+    with join_ranks(device) as ranks:
+        # The default folder is named after the time, which differs between ranks.
+        out = os.fsdecode(ranks.from_first(os.fsencode(run_folder(config))))
+        folder = check_run_folder(out, overwrite, keys.resume)
+        shared = (folder.parent if in_sweep() else folder) / SHARED_CACHE
+        cache = keys.cache or (shared if in_sweep() or ranks.size > 1 else None)
+        yield Job(ranks, folder, cache, overwrite, keys.resume)
+        if ranks.first and not in_sweep():
+            shutil.rmtree(shared, ignore_errors=True)

@@ -1,0 +1,103 @@
+"""The processes that `torchrun` starts: who holds which bags, and how they exchange tensors."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+
+import numpy as np
+import torch
+import torch.distributed as dist
+
+from dsie_torch.data.bags import Bags
+from dsie_torch.errors import require
+
+_PATIENCE = timedelta(hours=6)  # a rank waits this long while another prepares the data
+
+
+@dataclass(frozen=True)
+class Ranks:
+    """One of `size` processes in the default process group. All must make the same calls."""
+
+    rank: int = 0
+    size: int = 1
+    device: str = "cpu"  # where the backend wants its tensors
+
+    @property
+    def first(self) -> bool:
+        return self.rank == 0
+
+    def share(self, bags: Bags) -> slice:
+        """Neighbouring bags, so that a rank reads only its own part of mapped arrays."""
+        require(len(bags) >= self.size, f"{self.size} ranks need as many bags, not {len(bags)}")
+        places = np.arange(self.size + 1)
+        cuts = np.searchsorted(bags.offsets, places * bags.offsets[-1] // self.size)
+        cuts = np.maximum.accumulate(cuts - places).clip(max=len(bags) - self.size) + places
+        end = len(bags) if self.rank == self.size - 1 else int(cuts[self.rank + 1])
+        return slice(int(cuts[self.rank]), end)
+
+    def gather(self, tensor: torch.Tensor) -> torch.Tensor:
+        """Every rank's tensor, joined along the first axis, where their lengths may differ."""
+        if self.size == 1:
+            return tensor
+        lengths = torch.zeros(self.size, dtype=torch.int64)
+        lengths[self.rank] = len(tensor)
+        counts = self.sum(lengths).tolist()
+        parts = tensor.new_empty((self.size, max(counts), *tensor.shape[1:]), device=self.device)
+        padded = torch.zeros_like(parts[0])
+        padded[: len(tensor)] = tensor
+        if max(counts):
+            dist.all_gather(list(parts), padded)
+        joined = torch.cat([part[:count] for part, count in zip(parts, counts, strict=True)])
+        return joined.to(tensor.device)
+
+    def sum(self, tensor: torch.Tensor) -> torch.Tensor:
+        """The sum over all ranks, sparse if `tensor` is."""
+        if self.size == 1:
+            return tensor
+        if tensor.is_sparse:  # NCCL cannot reduce these
+            tensor = tensor.coalesce()
+            indices, values = self.gather(tensor.indices().T).T, self.gather(tensor.values())
+            return torch.sparse_coo_tensor(indices, values, tensor.shape, check_invariants=False)
+        total = tensor.to(self.device, copy=True)
+        dist.all_reduce(total)
+        return total.to(tensor.device)
+
+    def from_first(self, message: bytes) -> bytes:
+        """The first rank's message, on every rank."""
+        own = np.frombuffer(bytearray(message if self.first else b""), np.uint8)
+        return self.gather(torch.from_numpy(own)).numpy().tobytes()
+
+    def copy_first(self, tensors: Iterable[torch.Tensor]) -> None:
+        """Give each tensor, in place, the first rank's values."""
+        for tensor in tensors if self.size > 1 else ():
+            held = tensor.detach().to(self.device).contiguous()
+            dist.broadcast(held, 0)
+            tensor.detach().copy_(held)
+
+
+ALONE = Ranks()
+
+
+def under_torchrun() -> bool:
+    return "TORCHELASTIC_RUN_ID" in os.environ and os.environ["WORLD_SIZE"] != "1"
+
+
+@contextmanager
+def join_ranks(device: str = "cpu") -> Iterator[Ranks]:
+    """Under `torchrun`, meet the other processes: by NCCL for "cuda", else by gloo."""
+    if not under_torchrun():
+        yield ALONE
+        return
+    require(
+        device in ("cpu", "cuda"),
+        f"under torchrun trainer.device is cpu or cuda (each rank takes a GPU), not {device}",
+    )
+    if device == "cuda":
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+    dist.init_process_group("nccl" if device == "cuda" else "gloo", timeout=_PATIENCE)
+    try:
+        yield Ranks(dist.get_rank(), dist.get_world_size(), device)
+    finally:
+        dist.destroy_process_group()
