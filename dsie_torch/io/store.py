@@ -71,7 +71,9 @@ def _map_arrays(file: Path) -> dict[str, np.ndarray]:
         header = json.loads(stream.read(int.from_bytes(stream.read(8), "little")))
         data = np.asarray(np.memmap(file, np.uint8, "c"))[stream.tell() :]
     return {
-        name: data[slice(*entry["data_offsets"])].view(_dtype(entry["dtype"])).reshape(entry["shape"])
+        name: data[slice(*entry["data_offsets"])]
+        .view(_dtype(entry["dtype"]))
+        .reshape(entry["shape"])
         for name, entry in header.items()
     }
 
@@ -87,4 +89,6 @@ def save_record(record: Any, folder: Path, stem: str) -> None:
 def load_record(kind: type[Record], folder: Path, stem: str, mapped: bool = False) -> Record:
     """`mapped` arrays are read from disk as they are used, and shared between processes."""
     tree = json.loads((folder / f"{stem}.json").read_bytes())
-    return _from_json(kind, tree, (_map_arrays if mapped else load_file)(folder / f"{stem}.safetensors"))
+    return _from_json(
+        kind, tree, (_map_arrays if mapped else load_file)(folder / f"{stem}.safetensors")
+    )
