@@ -16,6 +16,7 @@ import platformdirs
 from xopen import xopen
 
 from dsie_torch.errors import InputError, require
+from dsie_torch.io.limits import metered
 
 StrPath = str | os.PathLike[str]
 METRICS = "metrics.json"  # a folder that holds it holds a whole run
@@ -40,8 +41,8 @@ def open_bytes(path: StrPath) -> Iterator[IO[bytes]]:
     """Open a file that may be compressed (.gz, .zst, .xz, .bz2)."""
     file = existing_file(path)
     try:
-        with xopen(file, "rb", threads=0) as stream:
-            yield stream
+        with file.open("rb") as stored, xopen(stored, "rb", threads=0) as stream:
+            yield metered(stream, stored, path)
     except Exception as error:
         # Each decompressor has an error class of its own, with no common base.
         damaged = isinstance(error, OSError | EOFError | lzma.LZMAError | zlib.error)
