@@ -1,4 +1,4 @@
-"""What is known of a pair, apart from its own facts, that bears on whether a table would list it."""
+"""What is known of a pair, apart from its own facts, that bears on whether a table lists it."""
 
 import numpy as np
 

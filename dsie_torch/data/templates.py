@@ -64,7 +64,7 @@ def _between(view: str) -> str:
 
 _NEAR = 12
 
-# None reads the names: with them a model recalls the table instead of reading the sentence.
+# None reads the names: with them a perceptron recalls the table instead of reading the sentence.
 RELATION_TEMPLATES = [
     Template("types", "types", []),
     Template("distance", "distance", []),
@@ -96,6 +96,23 @@ RELATION_TEMPLATES = [
     Template("word before first", "types", [_before("first", 2)], ngram=1),
     Template("word after second", "types", [_after("second", 2)], ngram=1),
 ]
+
+_ROLES = ("head", "tail")
+# Each reads one name, never both: enough to tell a country from a town, but not to recall a fact.
+_ARGUMENT_TEMPLATES = [
+    *(Template(f"word of {of}", "none", [_whole(of, "word")], ngram=1) for of in _ROLES),
+    *(Template(f"suffix of {of}", "none", [f"suffix {of}.end-1 {of}.end"]) for of in _ROLES),
+    *(
+        Template(f"{name} {of}", "none", [side(of, tokens, view)])
+        for name, side in (("after", _after), ("before", _before))
+        for of in _ROLES
+        for tokens, view in ((1, "word"), (2, "pattern"))
+    ),
+    Template("before first", "types", [_before("first", 2, "pattern")]),
+    Template("after second", "types", [_after("second", 2, "pattern")]),
+]
+
+FEATURE_SETS = {"context": RELATION_TEMPLATES, "full": RELATION_TEMPLATES + _ARGUMENT_TEMPLATES}
 
 TYPE_TEMPLATES = [
     Template("bias", "none", []),
