@@ -85,7 +85,7 @@ class Trainer:
         if ranks.size > 1:
             bags, bonus = bags_in(bags, self._share), bonus[self._share].clone()
             ranks.copy_first(scorer.state_dict().values())
-        self._bags, self._seed = bags, seed
+        self._bags, self._seed, self._fitted = bags, seed, False
         self._bag_of_row, self._facts = row_of_each(bags.offsets), int(bags.facts.sum())
         self._steps: AutogradSteps | CompiledSteps
         if (
@@ -127,12 +127,16 @@ class Trainer:
 
     def fit(self) -> list[EpochReport]:
         """Run every epoch, and leave the scorer with its `final_weights`."""
-        reports = list(self.epochs())
+        for _ in self.epochs():
+            pass
         self.scorer.load_state_dict(self.final_weights(), strict=False)
-        return reports
+        self._fitted = True
+        return self.reports
 
     def final_weights(self) -> dict[str, torch.Tensor]:
         """What to predict with if training stopped now: averaged, where the optimiser averages."""
+        if self._fitted:  # or they would be averaged twice
+            return {name: weight.detach() for name, weight in self.scorer.named_parameters()}
         return self._steps.final_weights()
 
     def state_dict(self) -> dict[str, torch.Tensor]:

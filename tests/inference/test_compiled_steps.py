@@ -49,3 +49,10 @@ def test_arrays_that_would_be_read_out_of_bounds_are_refused():
         Trainer(SparseLinear(10, 5), bags, bonus)
     with pytest.raises(InputError, match="offsets must rise"):
         Trainer(SparseLinear(FEATURES, 5), replace(bags, offsets=bags.offsets * 2), bonus)
+
+
+def test_fitting_leaves_the_final_weights_and_averages_them_once():
+    stepped, fitted = (Trainer(SparseLinear(FEATURES, 5), *training_set(5)) for _ in range(2))
+    assert len(list(stepped.epochs())) == len(fitted.fit())
+    for weight in (fitted.scorer.weight, fitted.final_weights()["weight"]):
+        assert torch.equal(weight, stepped.final_weights()["weight"])

@@ -35,3 +35,12 @@ def test_neither_loading_a_kernel_nor_one_slow_step_turns_threads_off():
     assert choices(chooser, costs, 10)[-1] == 2
     chooser.step_done(1e6, 1)
     assert choices(chooser, costs, 10) == [2] * 10
+
+
+def test_threads_that_are_slow_to_wake_are_still_taken_up_again():
+    chooser = ThreadChooser(2)
+    chosen = choices(chooser, {2: 30, 1: 3}, 100)
+    for _ in range(1500):
+        chosen.append(chooser.threads)
+        chooser.step_done(3 if chosen[-1] == 1 else 2 if chosen[-2] == 2 else 5, 1)
+    assert chosen[-500:].count(2) > 450
