@@ -5,6 +5,8 @@ from torch import nn
 
 from dsie_torch.inference import Search, solve
 
+_LOWEST = -30.0  # log-odds
+
 
 def perceptron_loss(scores: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
     """How far the model's own best labels outscore `targets`, summed over sentences."""
@@ -39,9 +41,10 @@ class MarginalLoss(nn.Module):
     def forward(
         self, scores: torch.Tensor, offsets: torch.Tensor, bonus: torch.Tensor
     ) -> torch.Tensor:
-        each = nn.functional.logsigmoid(scores[:, :1].float() - scores[:, 1:].float())
-        bag_of_row = torch.repeat_interleave(offsets.diff())
-        bonus = bonus[:, 1:]
-        silent = each.new_zeros(bonus.shape).index_add(0, bag_of_row, each).clamp(max=-1e-30)
-        stated = torch.log(-torch.expm1(silent))
+        odds, bonus = (scores[:, 1:] - scores[:, :1]).float(), bonus[:, 1:]
+        # Too low a chance would round to 0 and have no gradient, so it is raised in value only.
+        odds = odds + (_LOWEST - odds.detach()).clamp(min=0)
+        each, bag_of_row = nn.functional.logsigmoid(-odds), torch.repeat_interleave(offsets.diff())
+        silent = each.new_zeros(bonus.shape).index_add(0, bag_of_row, each)
+        stated = torch.log(-torch.expm1(silent.clamp(max=-1e-30)))
         return -torch.logaddexp(stated + bonus.clamp(max=0), silent - bonus.clamp(min=0)).sum()

@@ -58,7 +58,8 @@ def fit_coverage(
     """
     chance = np.clip(_SAMPLING * odds, _RAREST, 1)
     chance[facts], chance[:, 0] = 1, 0
-    cells = np.flatnonzero(rng.random(odds.shape, np.float32) < chance)
+    # One draw for each bag, so that the order of the labels is of no account.
+    cells = np.flatnonzero(rng.random((len(odds), 1), np.float32) < chance)
     bags, labels = np.divmod(cells, odds.shape[1])
     listed, counts = facts.ravel()[cells], 1 / chance.ravel()[cells].astype(float)
     scores = np.log(odds.ravel()[cells].clip(1e-9, 1e7), dtype=float)

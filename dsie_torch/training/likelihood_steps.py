@@ -13,6 +13,7 @@ from dsie_torch.simd import prefetch, sum_rows_into
 
 _ONE = np.float32(1)
 _LIMIT = np.float32(30)  # of log-odds, a bonus included
+_UNITS = np.float32(2**20)  # whole numbers add up alike in any order of the labels
 _LINE = 16  # four-byte values in a cache line
 
 
@@ -119,10 +120,11 @@ def learn(
             in_table[label] += some[label] * share * (bonuses[label] < 0)
         pull[0] = 0
         for row in range(rows):
-            gradient, length = chances[row], np.float32(0)
+            gradient, units = chances[row], 0
             for label in range(labels):
                 gradient[label] *= pull[label]
-                length += abs(gradient[label])
+                units += np.int32(abs(gradient[label]) * _UNITS)
+            length = units / _UNITS
             mistakes += length > 0.5
             if length < steps.faint:
                 state, draw = _uniform(state)

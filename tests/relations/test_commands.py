@@ -11,6 +11,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import dsie_torch
 from dsie_torch.cli.main import config_folder
 from dsie_torch.cli.train import recipe_of
+from dsie_torch.pipelines.recipe import RECIPES
 from tests.relations.rows import lines, row
 
 GOOD = row("Ann met Bob", "Ann", "Bob", "knows")
@@ -80,7 +81,7 @@ def test_a_missing_key_is_named(cli):
 def test_each_config_equals_its_recipe(name):
     with initialize_config_dir(str(config_folder()), version_base="1.3"):
         recipe = recipe_of(compose("train", [f"model={name}"]))
-    assert recipe == getattr(dsie_torch, name.upper())
+    assert recipe == RECIPES[name]
 
 
 def test_imports_are_lazy():

@@ -80,7 +80,7 @@ def test_the_defaults_learn_on_both_real_sets(real_data):
         ("gids/train.tsv", "gids/test.tsv", 0.78),
     ):
         metrics = train(
-            prepare(DataSettings(real_data / train_file, real_data / dev_file)), DNMAR
+            prepare(DataSettings(real_data / train_file, dev=real_data / dev_file)), DNMAR
         ).metrics
         assert metrics["status"] == "ok"
         assert metrics["dev"]["ap"] > floor
