@@ -10,6 +10,8 @@ defaults:
 
 # A folder that keeps prepared data between runs. The jobs of one sweep share it anyway.
 cache: null
+# Go on with the run in out= from its last checkpoint; one that has ended is left as it is.
+resume: false
 
 hydra:
   callbacks:

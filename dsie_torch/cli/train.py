@@ -2,15 +2,15 @@
 
 from omegaconf import DictConfig, OmegaConf
 
-from dsie_torch.cli.config import in_sweep, run_folder, run_settings, settings
+from dsie_torch.cli.config import in_sweep, run_settings, settings
+from dsie_torch.cli.job import start_job
 from dsie_torch.cli.summary import print_metrics
-from dsie_torch.cli.sweep import SHARED_CACHE
 from dsie_torch.data.side_info import SideInfo
 from dsie_torch.inference import Search
-from dsie_torch.io.files import output_folder
 from dsie_torch.pipelines.preparation import DataSettings, prepare
 from dsie_torch.pipelines.recipe import DNMAR, RECIPES, Recipe
-from dsie_torch.pipelines.training import RESULTS, train
+from dsie_torch.pipelines.runs import follow
+from dsie_torch.pipelines.training import train
 from dsie_torch.training import TrainerSettings
 
 
@@ -27,14 +27,24 @@ def recipe_of(config: DictConfig) -> Recipe:
 
 def run(config: DictConfig) -> float | None:
     """Returns the dev AP, for sweepers that optimise."""
-    recipe, overwrite = recipe_of(config), run_settings(config).overwrite
+    recipe = recipe_of(config)
     files = {key: value for key, value in config.data.items() if key != "base_url"}
     data = settings(DataSettings, files, "data")
-    folder = output_folder(run_folder(config), RESULTS, overwrite)
-    cache = config.cache or (folder.parent / SHARED_CACHE if in_sweep() else None)
-    prepared = prepare(data, recipe.seed, cache)
-    metrics = train(prepared, recipe, folder, overwrite=overwrite, progress=not in_sweep()).metrics
-    (folder / "config.yaml").write_text(OmegaConf.to_yaml(config), encoding="utf-8")
+    with start_job(config, recipe.trainer.device) as job:
+        prepared = prepare(data, recipe.seed, job.cache)
+        if not job.ranks.first:
+            follow(prepared, recipe, job.ranks)
+            return None
+        metrics = train(
+            prepared,
+            recipe,
+            job.folder,
+            overwrite=job.overwrite,
+            resume=job.resume,
+            progress=not in_sweep(),
+            ranks=job.ranks,
+            config=OmegaConf.to_yaml(config),
+        ).metrics
     if not in_sweep():
-        print_metrics(metrics, folder)
+        print_metrics(metrics, job.folder)
     return metrics.get("dev", {}).get("ap")

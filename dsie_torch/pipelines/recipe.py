@@ -16,6 +16,7 @@ from dsie_torch.pipelines.preparation import Prepared
 from dsie_torch.training import Trainer, TrainerSettings
 from dsie_torch.training.feedback import FeedbackSettings, filled_facts
 from dsie_torch.training.likelihood import LikelihoodSettings, LikelihoodTrainer
+from dsie_torch.training.ranks import ALONE, Ranks
 
 
 @dataclass(frozen=True)
@@ -67,15 +68,23 @@ class Recipe:
         missing = MissingData(model.alpha_MIT, model.alpha_MID, by_relation)
         return missing(torch.from_numpy(data.bags.facts), by_bag)
 
-    def make_trainer(self, data: Prepared) -> Trainer | LikelihoodTrainer:
+    def make_trainer(self, data: Prepared, ranks: Ranks = ALONE) -> Trainer | LikelihoodTrainer:
         if isinstance(self.model, LikelihoodSettings):
-            return self._likelihood_trainer(data, self.model)
+            return self._likelihood_trainer(data, self.model, ranks)
         scorer = SparseLinear(len(data.keys), len(data.labels))
         return Trainer(
-            scorer, data.bags, self.bonus(data), self.trainer, self.inference, seed=self.seed
+            scorer,
+            data.bags,
+            self.bonus(data),
+            self.trainer,
+            self.inference,
+            seed=self.seed,
+            ranks=ranks,
         )
 
-    def _likelihood_trainer(self, data: Prepared, model: LikelihoodSettings) -> LikelihoodTrainer:
+    def _likelihood_trainer(
+        self, data: Prepared, model: LikelihoodSettings, ranks: Ranks
+    ) -> LikelihoodTrainer:
         bags, evidence, weights = data.bags, None, None
         if isinstance(model, MintzSettings):
             bags = sentence_bags(bags)
@@ -84,7 +93,14 @@ class Recipe:
             evidence = coverage_evidence(bags, popularity)
             weights = self.side_info.relation_weights(data.labels, bags.facts)
         return LikelihoodTrainer(
-            bags, len(data.keys), model, self.trainer, evidence, weights, seed=self.seed
+            bags,
+            len(data.keys),
+            model,
+            self.trainer,
+            evidence,
+            weights,
+            seed=self.seed,
+            ranks=ranks,
         )
 
     def summary(self) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,16 +11,17 @@ import torch
 from tqdm import tqdm
 
 from dsie_torch.evaluation.protocols import Result
-from dsie_torch.io.files import StrPath, output_folder, write_json
+from dsie_torch.io.files import StrPath, write_json
 from dsie_torch.nn.classifier import Classifier, log_probabilities
 from dsie_torch.pipelines.model import RelationModel
 from dsie_torch.pipelines.preparation import Prepared, Split
 from dsie_torch.pipelines.recipe import DNMAR_STAR, Recipe
+from dsie_torch.pipelines.runs import run_id
 from dsie_torch.training import EpochReport
 from dsie_torch.training.collapse import diagnose
 from dsie_torch.training.likelihood import LikelihoodTrainer
-
-RESULTS = ("model", "metrics.json")
+from dsie_torch.training.ranks import ALONE, Ranks
+from dsie_torch.training.run_folder import RunFolder, epochs_of, open_run
 
 
 class Run(NamedTuple):
@@ -84,32 +85,26 @@ def _write(run: Run, folder: Path) -> None:
     run.model.save(folder / "model")
     for name, result in run.results.items():
         plot_result(folder, name, result, ", generated data" * run.metrics["generated_data"])
-    write_json(folder / "metrics.json", run.metrics)  # last: it marks the run as complete
+    write_json(folder / "metrics.json", run.metrics)
 
 
-def train(
-    data: Prepared,
-    recipe: Recipe = DNMAR_STAR,
-    out: StrPath | None = None,
-    *,
-    overwrite: bool = False,
-    progress: bool = False,
+def _fit(
+    data: Prepared, recipe: Recipe, folder: RunFolder | None, progress: bool, ranks: Ranks
 ) -> Run:
-    """With `out`, also write the model, metrics, plots and TensorBoard events there."""
-    folder = None if out is None else output_folder(out, RESULTS, overwrite)
-    trainer, reports, board = recipe.make_trainer(data), [], None
+    trainer, board = recipe.make_trainer(data, ranks), None
+    reports, left = (
+        trainer.reports,
+        epochs_of(trainer, folder, recipe.trainer.checkpoint_seconds, ranks),
+    )
     epochs = recipe.trainer.epochs
     with ExitStack() as stack:
         if folder:
             from dsie_torch.training.board import Board  # TensorBoard is slow to import
 
-            for earlier in folder.glob("events.out.tfevents.*"):
-                earlier.unlink()
-            board = stack.enter_context(Board(folder))
+            board = stack.enter_context(Board(folder.path))
         for report in tqdm(
-            trainer.epochs(), "training", epochs, unit="epoch", disable=not progress
+            left, "training", epochs, unit="epoch", initial=len(reports), disable=not progress
         ):
-            reports.append(report)
             if board:
                 board.add_epoch(report, len(data.bags.features))
             if board and "dev" in data.splits and report.epoch < epochs:
@@ -126,7 +121,35 @@ def train(
             for name, result in results.items():
                 board.add_result(name, result, epochs)
             board.add_settings(recipe.summary() | {"status": metrics["status"]}, list(results))
-    run = Run(RelationModel(classifier.pruned(), data.typer), metrics, results)
-    if folder:
-        _write(run, folder)
+    return Run(RelationModel(classifier.pruned(), data.typer), metrics, results)
+
+
+def train(
+    data: Prepared,
+    recipe: Recipe = DNMAR_STAR,
+    out: StrPath | None = None,
+    *,
+    overwrite: bool = False,
+    resume: bool = False,
+    progress: bool = False,
+    ranks: Ranks = ALONE,
+    config: str | None = None,
+) -> Run:
+    """With `out`, also write the model, metrics, plots, TensorBoard events and `config` there.
+
+    `resume` goes on from the checkpoint in `out`; a run that has ended comes back as it was saved,
+    without `results`. Of several `ranks`, the first calls this and the others call `follow`.
+    """
+    name = "" if out is None else run_id(data, recipe)
+    with nullcontext() if out is None else open_run(out, name, overwrite, resume) as folder:
+        ranks.from_first(b"ended" if folder and folder.finished else b"")
+        if folder and folder.finished:
+            return Run(RelationModel.load(folder.path / "model"), folder.finished, {})
+        run = _fit(data, recipe, folder, progress, ranks)
+        if folder:
+            run.metrics["run_id"] = name
+            with folder.results() as drafts:
+                _write(run, drafts)
+                if config:
+                    (drafts / "config.yaml").write_text(config, encoding="utf-8")
     return run

@@ -14,6 +14,7 @@ from dsie_torch.errors import require
 from dsie_torch.nn.missing_data import HardConstraints
 from dsie_torch.training.coverage import Coverage, fit_coverage
 from dsie_torch.training.likelihood_steps import Layout, Steps, learn, stated_odds
+from dsie_torch.training.ranks import ALONE, Ranks
 from dsie_torch.training.trainer import EpochReport, TrainerSettings
 
 _FOLDS = 2
@@ -52,7 +53,14 @@ class LikelihoodTrainer:
         relation_weights: np.ndarray | None = None,
         *,
         seed: int = 0,
+        ranks: Ranks = ALONE,
     ) -> None:
+        require(
+            _FOLDS % ranks.size == 0,
+            f"model={model.name} learns {_FOLDS} models a bag at a time, so it cannot use "
+            f"{ranks.size} ranks: start {_FOLDS}, or choose model=dnmar_star",
+        )
+        self._ranks, self._own = ranks, np.arange(_FOLDS).reshape(ranks.size, -1)[ranks.rank]
         require(bags.facts.any(), "there are no facts to train on")
         require(seed >= 0, f"seed must be 0 or more, not {seed}")
         ids, rows = bags.features.ids, bags.features.offsets
@@ -106,8 +114,11 @@ class LikelihoodTrainer:
             rng = np.random.default_rng([self._seed, epoch])
             order, seed = rng.permutation(len(self.bags)), int(rng.integers(2**62))
             with ThreadPoolExecutor(min(_FOLDS, torch.get_num_threads())) as pool:
-                jobs = [pool.submit(self._pass, fold, order, seed) for fold in range(_FOLDS)]
-            mistakes, in_text, in_kb = map(round, np.sum([job.result() for job in jobs], axis=0))
+                jobs = [pool.submit(self._pass, fold, order, seed) for fold in self._own]
+            counts = torch.tensor([job.result() for job in jobs], dtype=torch.float64)
+            mistakes, in_text, in_kb = map(round, self._ranks.gather(counts).sum(dim=0).tolist())
+            for folds in (self._weight, self._squares) if self._ranks.size > 1 else ():
+                folds[:] = self._ranks.gather(torch.from_numpy(folds[self._own])).numpy()
             if epoch == 1 and self._evidence is not None:
                 self._set_bonus(self._fit_coverage(self._evidence))
             seconds = time.perf_counter() - began
