@@ -8,3 +8,4 @@ test: null
 kb: null
 hide_facts: 0.0
 min_count: 2
+features: context  # or full; for relations only

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dsie_torch.errors import require
+from dsie_torch.evaluation.calibration import calibration
 from dsie_torch.evaluation.curves import Curve, precision_recall
 from dsie_torch.evaluation.significance import Ranking
 from dsie_torch.io.corpus import Corpus
@@ -20,7 +21,7 @@ class Result(NamedTuple):
     overall: Curve
     by_relation: dict[str, Curve]  # those with a true item, the most first
     ranking: Ranking
-    more: dict[str, Any]  # what only this protocol reports
+    more: dict[str, Any]  # further scores, some of which only one protocol has
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -92,6 +93,7 @@ class Answers:
         items = scores[self.ranked], self.truth[self.ranked]
         ranking = Ranking.of(*items, self.ranked.sum(axis=1))
         more = {} if self.listed is None else _typing_scores(scores, self.truth, self.listed)
+        more["calibration"] = calibration(*items)
         overall = precision_recall(*items)
         return Result(self.protocol, len(items[0]), overall, by_relation, ranking, more)
 

@@ -13,7 +13,7 @@ from dsie_torch.data.generated import write_instances
 from dsie_torch.data.passages import Passages
 from dsie_torch.data.rows import SparseRows, look_up, number_features
 from dsie_torch.data.side_info import facts_per_entity
-from dsie_torch.data.templates import RELATION_TEMPLATES, Template
+from dsie_torch.data.templates import FEATURE_SETS, Template
 from dsie_torch.errors import require
 from dsie_torch.evaluation.overlap import overlaps
 from dsie_torch.evaluation.protocols import Answers, answers_of
@@ -45,6 +45,7 @@ class DataSettings:
     kb: str | None = None  # a larger table of facts, only for counting popularity
     hide_facts: float = 0.0
     min_count: int = 2  # rarer features are dropped
+    features: str = "context"  # for relations
 
     def __post_init__(self) -> None:
         require(
@@ -52,6 +53,10 @@ class DataSettings:
             f"data.hide_facts must be from 0 to below 1, not {self.hide_facts}",
         )
         require(self.min_count > 0, f"data.min_count must be above 0, not {self.min_count}")
+        require(
+            self.features in FEATURE_SETS,
+            f"data.features is one of {', '.join(FEATURE_SETS)}, not {self.features!r}",
+        )
         require(not (self.train and self.docs), "give data.train or data.docs, not both")
         for role, needed in (("docs", "facts"), ("facts", "docs"), ("aliases", "docs")):
             require(
@@ -115,6 +120,7 @@ def bag_up(
     entity_counts: np.ndarray,
     typer: Classifier | None,
     min_count: int,
+    feature_set: str = "context",
 ) -> Prepared:
     sizes = np.diff(grouping.offsets)
     names = " and ".join(repr(corpus.entities[one]) for one in grouping.pairs[sizes.argmax()])
@@ -122,7 +128,7 @@ def bag_up(
         sizes.max() <= MAX_BAG,
         f"{corpus.source} has {sizes.max():,} instances of {names}; the limit is {MAX_BAG:,}",
     )
-    templates = RELATION_TEMPLATES if corpus.given is None else None
+    templates = FEATURE_SETS[feature_set] if corpus.given is None else None
     features = InstanceFeatures(corpus, templates, typer)
     keys, rows = number_features(features.keys(grouping.instances), min_count)
     require(len(keys), f"{corpus.source} is too small: no feature occurs {min_count} times")
@@ -159,7 +165,7 @@ def _prepare(data: DataSettings, files: dict[str, str], seed: int) -> Prepared:
         )
     else:
         counts = facts_per_entity(grouping.pairs, grouping.facts.sum(axis=1), len(corpus.entities))
-    prepared = bag_up(corpus, grouping, counts, fit_types(corpus), data.min_count)
+    prepared = bag_up(corpus, grouping, counts, fit_types(corpus), data.min_count, data.features)
     table, splits = KeyTable(prepared.keys if others else None), {}
     for role, overlap in overlaps(corpus, others).items():
         features = InstanceFeatures(others[role], prepared.templates, prepared.typer)
