@@ -12,7 +12,7 @@ from dsie_torch.cpi.tagger import TagSettings
 from dsie_torch.errors import require
 from dsie_torch.io.conll import read_conll
 from dsie_torch.io.documents import document_files
-from dsie_torch.io.files import fingerprint, output_folder, write_json
+from dsie_torch.io.files import atomic_outputs, fingerprint, output_folder, write_json
 from dsie_torch.io.tables import write_table
 from dsie_torch.pipelines.tag import Tagger
 from dsie_torch.shards import Workers
@@ -40,7 +40,6 @@ def run(config: DictConfig) -> float | None:
     skipped: Counter[str] = Counter()
     if training:
         tagger = Tagger.fit(config.train, config.lists, **options)
-        tagger.save(out / "model", overwrite)
         metrics["settings"] = options
         skipped.update(tagger.about["list_rows_skipped"])
     else:
@@ -51,12 +50,15 @@ def run(config: DictConfig) -> float | None:
         print(
             "F1 {f1:.4f}, precision {precision:.4f}, recall {recall:.4f}".format(**metrics["test"])
         )
-    if documents:
-        mentions = tagger.tag(config.docs, skipped, **asdict(where))
-        write_table(mentions, out / "mentions.csv")
-        print(f"{len(mentions):,} mentions in {out / 'mentions.csv'}")
+    mentions = tagger.tag(config.docs, skipped, **asdict(where)) if documents else None
+    with atomic_outputs(out, stale=[out / "mentions.csv"] * training) as draft:
+        if training:
+            tagger.save(draft / "model")
+        if mentions is not None:
+            write_table(mentions, draft / "mentions.csv")
+            print(f"{len(mentions):,} mentions in {out / 'mentions.csv'}")
+        write_json(draft / "metrics.json", metrics | {"skipped": dict(skipped)})
     for reason, count in skipped.items():
         print(f"note: skipped: {reason} ({count})", file=sys.stderr)
-    write_json(out / "metrics.json", metrics | {"skipped": dict(skipped)})
     print(f"wrote {out}")
     return metrics["test"]["f1"] if test else None

@@ -26,7 +26,7 @@ from dsie_torch.cpi.smoothed import SmoothedRanking
 from dsie_torch.errors import InputError, require
 from dsie_torch.io.decoding import open_text
 from dsie_torch.io.documents import DocumentSource
-from dsie_torch.io.files import StrPath, fingerprint, output_folder, write_json
+from dsie_torch.io.files import StrPath, atomic_outputs, fingerprint, output_folder, write_json
 from dsie_torch.io.limits import bounded_lines
 from dsie_torch.io.name_lists import NameLists, read_name_lists
 from dsie_torch.io.records import source_name
@@ -49,19 +49,20 @@ class Expansion:
     def save(self, folder: StrPath, overwrite: bool = False) -> Path:
         """Write `entities.csv`, `patterns.csv`, `report.html` and `metrics.json`."""
         out = output_folder(folder, RESULTS, overwrite)
-        write_table(self.entities, out / "entities.csv")
-        write_table(self.patterns, out / "patterns.csv")
         new = self.entities[~self.entities["is_seed"]]
         shown = new.groupby("class").head(_REPORTED_NAMES).drop(columns="is_seed")
-        write_report(
-            out / "report.html",
-            "expand.html",
-            metrics=self.metrics,
-            names=shown.to_numpy().tolist(),
-            patterns=self.patterns.groupby("class").head(_REPORTED_PATTERNS).to_dict("records"),
-            drawings=self.drawings,
-        )
-        write_json(out / "metrics.json", self.metrics)
+        with atomic_outputs(out) as draft:
+            write_table(self.entities, draft / "entities.csv")
+            write_table(self.patterns, draft / "patterns.csv")
+            write_report(
+                draft / "report.html",
+                "expand.html",
+                metrics=self.metrics,
+                names=shown.to_numpy().tolist(),
+                patterns=self.patterns.groupby("class").head(_REPORTED_PATTERNS).to_dict("records"),
+                drawings=self.drawings,
+            )
+            write_json(draft / "metrics.json", self.metrics)
         return out
 
 
