@@ -8,6 +8,8 @@ from typing import Any
 
 _HOMES = {
     "InputError": "errors",
+    "extract": "pipelines.extract",
+    "Extractor": "pipelines.extract",
     "read_instances": "io.instances",
     "DataSettings": "pipelines.preparation",
     "prepare": "pipelines.preparation",

@@ -48,6 +48,9 @@ def learn_reader(
     parts: Spool, table: FactTable, tagger: NameTagger | None, spacy: str | None
 ) -> Reader:
     short_forms = learn_short_forms(parts.sample(_SAMPLE_MENTIONS), table)
-    reader = Reader(table, tagger, spacy, short_forms, None)
-    types = fit_name_types(map(reader.link, parts.sample(_SAMPLE_MENTIONS)), table)
+    return Reader(table, tagger, spacy, short_forms, None)
+
+
+def with_types(reader: Reader, parts: Spool) -> Reader:
+    types = fit_name_types(map(reader.link, parts.sample(_SAMPLE_MENTIONS)), reader.table)
     return replace(reader, types=types)

@@ -104,6 +104,9 @@ class FactTable:
         )
 
 
+NO_FACTS = FactTable([], np.empty(0, int), [], np.empty((0, 3), int), np.empty((0, 2), int))
+
+
 def _as_written(name: str) -> str:
     """How running text is likely to spell a name from a database."""
     plain = without_accents(name).replace("_", " ")

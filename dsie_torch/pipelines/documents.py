@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 from tqdm import tqdm
@@ -15,13 +16,14 @@ from dsie_torch.extraction.alignment import KNOWN, Sampler, gather, labelled, ma
 from dsie_torch.extraction.mentions import MentionFinder
 from dsie_torch.extraction.name_tagger import NameTagger, fit_name_tagger
 from dsie_torch.extraction.passages import Spool, spooled
-from dsie_torch.extraction.reading import Reader, learn_reader
+from dsie_torch.extraction.reading import Reader, learn_reader, with_types
 from dsie_torch.extraction.table import FactTable, TableSource, read_facts
 from dsie_torch.io.corpus import Corpus
 from dsie_torch.io.documents import Document, DocumentSource, read_documents
 from dsie_torch.shards import Workers, map_shards
 from dsie_torch.text.batches import document_groups
 
+_NO_TEXT = "the documents hold no text"
 _SHARD_CHARACTERS = 4_000_000
 _SAMPLE_CHARACTERS = 160_000_000  # from which name boundaries are learned
 
@@ -49,7 +51,10 @@ def shards_of(
 ) -> Iterator[list[Document]]:
     quiet = None if settings.progress else True
     documents = tqdm(read_documents(docs, skipped), "reading", unit=" docs", disable=quiet, delay=2)
-    return document_groups(documents, _SHARD_CHARACTERS)
+    shards = document_groups(documents, _SHARD_CHARACTERS)
+    first = next(shards, [])
+    require(first, _NO_TEXT)
+    return chain([first], shards)
 
 
 def _spread_sample(documents: Iterable[Document]) -> list[Document]:
@@ -68,7 +73,7 @@ def _spread_sample(documents: Iterable[Document]) -> list[Document]:
 
 def _tagger(docs: DocumentSource, table: FactTable, settings: ReadSettings) -> NameTagger | None:
     stop_words, sample = stop_list(settings.language), _spread_sample(read_documents(docs))
-    require(sample, "the documents hold no text")
+    require(sample, _NO_TEXT)
     if settings.spacy or all(document.mentions is not None for document in sample):
         return None
     with open_corpus(sample, workers=settings.where) as corpus:
@@ -77,7 +82,11 @@ def _tagger(docs: DocumentSource, table: FactTable, settings: ReadSettings) -> N
 
 @contextmanager
 def studied(
-    docs: DocumentSource, table: FactTable, settings: ReadSettings, skipped: Counter[str]
+    docs: DocumentSource,
+    table: FactTable,
+    settings: ReadSettings,
+    skipped: Counter[str],
+    typed: bool = True,
 ) -> Iterator[Study]:
     """Learn how names look in the documents, and keep their mentions on disk meanwhile."""
     docs = list(docs) if isinstance(docs, Iterator) else docs  # they are read twice
@@ -85,7 +94,8 @@ def studied(
     finder = MentionFinder(table.spellings, tagger, settings.spacy)
     shards = shards_of(docs, skipped, settings)
     with spooled(map_shards(MentionFinder.read, finder, shards, settings.where)) as parts:
-        yield Study(learn_reader(parts, table, tagger, settings.spacy), parts)
+        reader = learn_reader(parts, table, tagger, settings.spacy)
+        yield Study(with_types(reader, parts) if typed else reader, parts)
 
 
 def _mismatch(study: Study) -> str:

@@ -1,24 +1,19 @@
-"""A trained extractor: a relation model, and what reads documents for it."""
+"""Score every pair of names in documents with a relation model."""
 
-from collections import Counter
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
-import pandas as pd
 
-from dsie_torch.extraction.evidence import corpus_of
 from dsie_torch.extraction.mentions import MentionFinder
-from dsie_torch.extraction.name_types import NameTypes
 from dsie_torch.extraction.passages import Spool
 from dsie_torch.extraction.pooling import Statements, pooled
 from dsie_torch.extraction.reading import Reader
 from dsie_torch.extraction.statements import Scorer
 from dsie_torch.io.corpus import Corpus
 from dsie_torch.io.documents import Document
-from dsie_torch.io.files import StrPath, atomic
-from dsie_torch.io.store import load_record, save_record
 from dsie_torch.pipelines.model import RelationModel
+from dsie_torch.shards import Workers, map_shards
 
 _PERCEPTRON_SCALE = 4.0  # a lead of this much over NA counts as one unit of log-odds
 
@@ -30,3 +25,20 @@ def log_odds(model: RelationModel, corpus: Corpus) -> np.ndarray:
     if not model.relations.multilabel:
         leads *= (leads == leads.amax(dim=1, keepdim=True)) / _PERCEPTRON_SCALE
     return leads.numpy()
+
+
+def _read_and_score(context: tuple[MentionFinder, Scorer], documents: list[Document]) -> Statements:
+    finder, scorer = context
+    return scorer.statements(finder.read(documents))
+
+
+def score_spool(model: RelationModel, reader: Reader, parts: Spool, where: Workers) -> Statements:
+    scorer = Scorer(reader, partial(log_odds, model))
+    return pooled(map_shards(Scorer.statements, scorer, parts, where))
+
+
+def score_stream(
+    model: RelationModel, reader: Reader, shards: Iterable[list[Document]], where: Workers
+) -> Statements:
+    context = reader.finder(), Scorer(reader, partial(log_odds, model))
+    return pooled(map_shards(_read_and_score, context, shards, where))

@@ -1,0 +1,27 @@
+defaults:
+  - run
+  - shards
+  - side_info: none
+  - model: dnmar_star
+  - inference: local_search
+  - trainer: default
+  - _self_
+
+docs: ???           # a file, a folder or a glob
+facts: null         # a table of head, relation, tail
+aliases: null       # a table of entity, alias
+lists: null         # more names with their classes, such as entities.csv from dsie expand
+model_dir: null     # apply this saved model instead of training one
+
+format: csv         # or tsv, parquet, jsonl
+held_out: 0.2       # share of the table's pairs hidden to estimate quality; 0 skips the estimate
+language: en        # picks the stop list
+spacy: null         # a spaCy pipeline, such as en_core_web_sm
+
+hydra:
+  help:
+    header: |
+      Find the facts that documents state and a table lacks.
+
+        dsie extract docs=news/ facts=facts.csv out=runs/first
+        dsie extract docs=more/ model_dir=runs/first/model

@@ -1,0 +1,57 @@
+"""`dsie extract`"""
+
+from dataclasses import asdict, dataclass, fields
+
+from omegaconf import DictConfig
+
+from dsie_torch.cli.config import run_folder, run_settings, settings
+from dsie_torch.cli.summary import print_notes, print_rows
+from dsie_torch.cli.train import recipe_of
+from dsie_torch.errors import require
+from dsie_torch.io.files import output_folder
+from dsie_torch.pipelines.documents import ReadSettings
+from dsie_torch.pipelines.extract import Extraction, Extractor, extract, results
+
+_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class _Options:
+    format: str
+    held_out: float
+
+
+def _print_summary(result: Extraction, out: object) -> None:
+    metrics = result.metrics
+    for source in metrics["inputs"].values():
+        print_notes(source["path"], source["notes"])
+    best = result.facts[~result.facts["in_kb"]].drop_duplicates("relation")[:_SHOWN]
+    print_rows(
+        [(row.head, row.relation, row.tail, f"{row.score:.3f}") for row in best.itertuples()]
+    )
+    print("{new:,} new facts and {known:,} known ones".format(**metrics["facts"]))
+    if held_out := metrics.get("held_out"):
+        print("{came_back:,} of {hidden:,} hidden facts came back".format(**held_out))
+    if metrics["status"] != "ok":
+        print(f"{metrics['status']}: {metrics['problem']}")
+    print(f"open {out}")
+
+
+def run(config: DictConfig) -> None:
+    docs, tables = config.docs, (config.facts, config.aliases, config.lists)
+    require(
+        config.facts or config.model_dir, "give facts=FILE to learn from, or model_dir=DIR to apply"
+    )
+    options = settings(_Options, {field.name: config[field.name] for field in fields(_Options)}, "")
+    given = {name: config[name] for name in ("language", "spacy", "workers", "cluster")}
+    reading = asdict(settings(ReadSettings, given | {"progress": True}, ""))
+    overwrite = run_settings(config).overwrite
+    out = output_folder(run_folder(config), results(options.format), overwrite)
+    if config.model_dir:
+        result = Extractor.load(config.model_dir).extract(docs, *tables, **reading)
+    else:
+        result = extract(
+            docs, *tables, recipe=recipe_of(config), held_out=options.held_out, **reading
+        )
+    result.save(out, options.format, overwrite)
+    _print_summary(result, out / "report.html")
