@@ -99,4 +99,6 @@ def labelled(rows: pd.DataFrame, table: FactTable) -> Corpus:
         table.keys[heads].tolist(), relations.tolist(), table.keys[tails].tolist(), strict=True
     ):
         facts[head, tail].append(table.relations[relation])
-    return corpus_of(rows, facts)
+    # A dependency path is a second wording of its sentence.
+    wordings = pd.concat([rows.assign(path=""), rows[rows["path"] != ""]], ignore_index=True)
+    return corpus_of(wordings, facts)

@@ -1,6 +1,7 @@
 """Pairs of mentions as table rows, with the text that a person or a model needs to judge them."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -34,6 +35,10 @@ def describe(
         "document": [part.documents[number] for number in documents.tolist()],
         "sentence_start": first - part.document_starts[documents],
     }
+    spans = part.spans[np.sort([heads, tails], axis=0)].tolist()
+    columns["path"] = [
+        part.parse.path(part.text, *pair) if part.parse else "" for pair in zip(*spans, strict=True)
+    ]
     for role, mentions in (("head", heads), ("tail", tails)):
         written = _texts(part.text, part.spans[names.full[mentions]])
         entities = names.entities[mentions].tolist()
@@ -56,6 +61,26 @@ def describe(
     )
 
 
+def _along_path(row: Any) -> tuple[str, int, int, int, int]:
+    head = row.sentence[row.head_start : row.head_end]
+    tail = row.sentence[row.tail_start : row.tail_end]
+    ahead = row.head_start < row.tail_start
+    text = " ".join((head, row.path, tail) if ahead else (tail, row.path, head))
+    head_start, tail_start = (0, len(text) - len(tail)) if ahead else (len(text) - len(head), 0)
+    return text, head_start, head_start + len(head), tail_start, tail_start + len(tail)
+
+
+def _as_read(rows: pd.DataFrame) -> pd.DataFrame:
+    """A row with a dependency path is read as its two names with the path between them."""
+    parsed = rows["path"] != ""
+    if parsed.any():
+        columns = ["sentence", "head_start", "head_end", "tail_start", "tail_end"]
+        rewritten = map(_along_path, rows[parsed].itertuples())
+        rows = rows.copy()
+        rows.loc[parsed, columns] = pd.DataFrame(rewritten, rows.index[parsed], columns)
+    return rows
+
+
 def _mentions(builder: CorpusBuilder, rows: pd.DataFrame, role: str) -> Iterable[int]:
     fields = ["sentence", role, *(f"{role}_{of}" for of in ("start", "end", "key", "type"))]
     for text, name, start, end, key, kind in zip(*(rows[f].tolist() for f in fields), strict=True):
@@ -66,7 +91,7 @@ def corpus_of(
     rows: pd.DataFrame, facts: Mapping[tuple[int, int], Sequence[str]] | None = None
 ) -> Corpus:
     """An instance for each row. With `facts`, by entity keys, two: one in each direction."""
-    builder = CorpusBuilder()
+    builder, rows = CorpusBuilder(), _as_read(rows)
     mentions = zip(_mentions(builder, rows, "head"), _mentions(builder, rows, "tail"), strict=True)
     keys = zip(rows["head_key"].tolist(), rows["tail_key"].tolist(), strict=True)
     for (head, tail), pair in zip(mentions, keys, strict=True):

@@ -6,6 +6,7 @@ import numpy as np
 
 from dsie_torch.cpi.corpus import Spans
 from dsie_torch.extraction.name_tagger import NameTagger, TaggerInput, tag_names
+from dsie_torch.extraction.parsing import parse
 from dsie_torch.extraction.passages import Passages
 from dsie_torch.extraction.spans import Sentences, overlapping
 from dsie_torch.io.documents import Document
@@ -92,6 +93,8 @@ class MentionFinder:
     def read(self, documents: list[Document]) -> Passages:
         if not 0 < len(self.vocabulary.words) < _MAX_WORDS:
             self._start_afresh()
+        searched = np.array([document.mentions is None for document in documents])
+        documents, tree = parse(self._spacy, documents) if self._spacy else (documents, None)
         batch = self._tokenizer(documents)
         tokens = batch.tokens
         starts, ends, kinds = _given(batch)
@@ -99,12 +102,10 @@ class MentionFinder:
         type_names = [kind for kind in dict.fromkeys(kinds) if kind]
         numbers = {kind: number for number, kind in enumerate(type_names)}
         types = np.array([numbers.get(kind or "", -1) for kind in kinds], np.int64)
-        searched = np.array([document.mentions is None for document in batch.documents])
         if searched.any() and len(tokens.ids):
             first, last = self._found(batch)
-            wanted = searched[
-                np.searchsorted(batch.document_starts, tokens.starts[first], "right") - 1
-            ]
+            owners = np.searchsorted(batch.document_starts, tokens.starts[first], "right") - 1
+            wanted = searched[owners] & ~overlapping(first, last, np.sort(starts), np.sort(ends))
             starts, ends = np.append(starts, first[wanted]), np.append(ends, last[wanted])
             types = np.pad(types, (0, wanted.sum()), constant_values=-1)
         order = np.argsort(starts, kind="stable")
@@ -126,4 +127,5 @@ class MentionFinder:
             keys=span_keys(keys, starts, ends),
             type_names=type_names,
             types=types[order],
+            parse=tree,
         )

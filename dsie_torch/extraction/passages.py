@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from dsie_torch.extraction.parsing import Parse
 from dsie_torch.extraction.spans import Sentences
 from dsie_torch.io.corpus import Corpus
 from dsie_torch.io.store import load_record, save_record
@@ -33,6 +34,7 @@ class Passages:
     keys: np.ndarray  # [mentions] as `table.name_keys`
     type_names: list[str]
     types: np.ndarray  # [mentions] the type that came with the mention, or -1
+    parse: Parse | None
 
     @cached_property
     def text(self) -> str:

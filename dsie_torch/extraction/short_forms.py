@@ -12,7 +12,7 @@ from dsie_torch.extraction.table import FactTable
 from dsie_torch.jit import kernel
 from dsie_torch.keys import KeyTable, find_slot, mix, span_key, span_keys
 
-_LONGEST_PREFIX = 3
+_LONGEST_PREFIX, _FEWEST_CUTS = 3, 2
 _SHORTENED, _STRAY = 1.0, 2.0
 _DEPENDENT_SHARE = 0.3  # of a short name's uses, those that must follow a longer form
 _TABLE_VOTES = 2  # as if a name of the table had been seen this often with no longer form
@@ -68,6 +68,7 @@ class Resolved(NamedTuple):
 class ShortForms:
     independent: np.ndarray  # keys of names that mean themselves, as `France` after `Air France`
     designators: np.ndarray  # keys of last words that a name can do without: `Inc`
+    reducible: np.ndarray  # keys of names that the text itself shortens: `Apple Inc`
 
     @cached_property
     def _independent(self) -> KeyTable:
@@ -91,7 +92,8 @@ class ShortForms:
                 span_keys(words, part.starts[at], ends[at]),
                 ends[at] - part.starts[at],
             )
-            same = (length > 1) | ((length == 1) & (self._independent.find(shorter) < 0))
+            free = (self._independent.find(shorter) < 0) | np.isin(keys[at], self.reducible)
+            same = (length > 1) | ((length == 1) & free)
             at, shorter = at[same], shorter[same]
             keys[at], entities[at] = shorter, table.find(shorter)
         # `Goldman Sachs` is the table's, even if `Goldman Sachs Bank` came first.
@@ -121,9 +123,13 @@ def learn_short_forms(parts: Iterable[Passages], table: FactTable) -> ShortForms
     uses = np.bincount(names) + _TABLE_VOTES * (table.find(distinct) >= 0)
     independent = (uses > _TABLE_VOTES) & (np.bincount(names, shortened) < _DEPENDENT_SHARE * uses)
 
+    reducible = np.bincount(names, cut) >= np.maximum(_FEWEST_CUTS, _DROPPED_SHARE * uses)
+
     long = long[first]
     words, endings = np.unique(last[first][long], return_inverse=True)
     ended = np.bincount(endings)
     dropped = np.bincount(endings, (np.bincount(names, cut) > 0)[long])
     common = ended >= max(_FEWEST_COMPANIES, _COMPANY_SHARE * long.sum())
-    return ShortForms(distinct[independent], words[common & (dropped >= _DROPPED_SHARE * ended)])
+    designators = words[common & (dropped >= _DROPPED_SHARE * ended)]
+    reducible &= np.isin(last[first], designators)
+    return ShortForms(distinct[independent], designators, distinct[reducible])

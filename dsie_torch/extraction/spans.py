@@ -41,7 +41,7 @@ def covered(starts: np.ndarray, ends: np.ndarray, size: int) -> np.ndarray:
 def overlapping(
     starts: np.ndarray, ends: np.ndarray, other_starts: np.ndarray, other_ends: np.ndarray
 ) -> np.ndarray:
-    """Which spans share a token with one of the others, which are sorted and do not overlap.
+    """Which spans share a token with one of the others, whose starts and ends are sorted.
 
     >>> overlapping(np.array([0, 2]), np.array([2, 5]), np.array([4]), np.array([6])).tolist()
     [False, True]

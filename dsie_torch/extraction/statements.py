@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from dsie_torch.extraction.evidence import describe
+from dsie_torch.extraction.evidence import corpus_of, describe
+from dsie_torch.extraction.linking import Linked
 from dsie_torch.extraction.passages import Passages
 from dsie_torch.extraction.pooling import Statements, strongest
 from dsie_torch.extraction.reading import Reader, type_names
@@ -20,12 +21,25 @@ class Scorer:
     reader: Reader
     log_odds: Callable[[Corpus], np.ndarray]  # [instances, relations]
 
+    def _odds(
+        self, batch: Linked, corpus: Corpus, heads: np.ndarray, tails: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """[pairs, relations] The log-odds, and whether they come from the dependency path."""
+        odds = self.log_odds(replace(corpus, heads=heads, tails=tails))
+        by_path = np.zeros(odds.shape, bool)
+        if batch.part.parse:
+            rows = describe(batch, heads, tails, type_names(corpus), self.reader.table)
+            if len(at := np.flatnonzero(rows["path"] != "")):
+                other = self.log_odds(corpus_of(rows.iloc[at]))
+                by_path[at], odds[at] = other > odds[at], np.maximum(other, odds[at])
+        return odds, by_path
+
     def statements(self, part: Passages) -> Statements:
         batch, table = self.reader.link(part), self.reader.table
         first, second = batch.pairs()
         heads, tails = np.append(first, second), np.append(second, first)
         corpus = self.reader.typed(batch, np.arange(len(part.starts)))
-        odds = self.log_odds(replace(corpus, heads=heads, tails=tails))
+        odds, by_path = self._odds(batch, corpus, heads, tails)
         rows, relations = np.nonzero(odds > 0)
         keys, entities = batch.names.keys, batch.names.entities
         pairs = pair_keys(keys[heads], keys[tails])
@@ -43,6 +57,7 @@ class Scorer:
         evidence = describe(batch, heads[at], tails[at], type_names(corpus), table).assign(
             fact=best["fact"].to_numpy(), odds=best["odds"].to_numpy(), relation=relations[at]
         )
+        evidence["path"] = evidence["path"].where(by_path[rows[at], relations[at]], "")
         together = np.unique(pairs[table.related(pairs)])
         sizes = Counter(
             documents=len(part.documents),

@@ -20,7 +20,7 @@ _PERCEPTRON_SCALE = 4.0  # a lead of this much over NA counts as one unit of log
 
 def log_odds(model: RelationModel, corpus: Corpus) -> np.ndarray:
     """[instances, relations] Above 0 where the sentence states the relation."""
-    scores = model.relations.scores(model.features(corpus).keys(np.arange(len(corpus))))
+    scores = model.scores(corpus)
     leads = scores[:, 1:] - scores[:, :1]
     if not model.relations.multilabel:
         leads *= (leads == leads.amax(dim=1, keepdim=True)) / _PERCEPTRON_SCALE

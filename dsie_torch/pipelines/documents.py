@@ -24,7 +24,7 @@ from dsie_torch.shards import Workers, map_shards
 from dsie_torch.text.batches import document_groups
 
 _NO_TEXT = "the documents hold no text"
-_SHARD_CHARACTERS = 4_000_000
+_SHARD_CHARACTERS, _PARSED_CHARACTERS = 4_000_000, 200_000
 _SAMPLE_CHARACTERS = 160_000_000  # from which name boundaries are learned
 
 
@@ -51,7 +51,7 @@ def shards_of(
 ) -> Iterator[list[Document]]:
     quiet = None if settings.progress else True
     documents = tqdm(read_documents(docs, skipped), "reading", unit=" docs", disable=quiet, delay=2)
-    shards = document_groups(documents, _SHARD_CHARACTERS)
+    shards = document_groups(documents, _PARSED_CHARACTERS if settings.spacy else _SHARD_CHARACTERS)
     first = next(shards, [])
     require(first, _NO_TEXT)
     return chain([first], shards)

@@ -64,7 +64,8 @@ class Extractor:
         table, notes = (None, {}) if facts is None else read_facts(facts, aliases, lists)
         if self.reader:
             reader = replace(self.reader, table=table or self.reader.table)
-            reader = replace(reader, spacy=settings.spacy or reader.spacy)
+            settings = replace(settings, spacy=settings.spacy or reader.spacy)
+            reader = replace(reader, spacy=settings.spacy)
             shards = shards_of(docs, skipped, settings)
             found = score_stream(self.model, reader, shards, settings.where)
         else:
