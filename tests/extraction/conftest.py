@@ -1,0 +1,40 @@
+from types import SimpleNamespace
+
+import pandas as pd
+import pytest
+
+from dsie_torch import extract
+from dsie_torch.data.example import write_example
+
+
+def triples(frame):
+    return set(zip(frame["head"], frame["relation"], frame["tail"], strict=True))
+
+
+def stated(pairs):
+    return {
+        (pair.head, pair.relation, pair.tail)
+        for pair in pairs
+        if any(states for _, states in pair.sentences)
+    }
+
+
+def precision_and_recall(found, truth):
+    return len(found & truth) / len(found), len(found & truth) / len(truth)
+
+
+@pytest.fixture(scope="session")
+def example(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("example")
+    pairs = write_example(folder)
+    return SimpleNamespace(
+        folder=folder,
+        pairs=pairs,
+        texts=(folder / "docs" / "news.txt").read_text().strip().split("\n\n"),
+        table=pd.read_csv(folder / "facts.csv"),
+    )
+
+
+@pytest.fixture(scope="session")
+def result(example):
+    return extract(example.texts, example.table)
