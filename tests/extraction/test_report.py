@@ -1,0 +1,42 @@
+import pandas as pd
+
+from dsie_torch import extract
+
+TRAP = "</script><img src=x onerror=boom()> \U0001f600"
+
+
+def test_the_report_filters_highlights_and_explains(example, result, page, tmp_path):
+    extraction = result.extractor.extract(
+        [*example.texts, f"{TRAP} as expected, Zuri Zamoka was born in Zelapaton."],
+        pd.concat(
+            [example.table, pd.DataFrame([[TRAP, TRAP, "x"]], columns=example.table.columns)]
+        ),
+    )
+    extraction.save(tmp_path)
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto((tmp_path / "report.html").as_uri())
+    assert len(requests) == 1 and page.locator("img").count() == 0
+
+    page.select_option("#relation", "based_in")
+    page.select_option("#novelty", "known")
+    shown = page.locator("#facts td:nth-child(2)").all_inner_texts()
+    assert shown and set(shown) == {"based_in known"}
+
+    page.select_option("#relation", "")
+    page.select_option("#novelty", "new")
+    page.fill("#search", "zuri zamoka")
+    assert page.locator("#facts mark").all_inner_texts() == ["Zuri Zamoka", "Zelapaton"]
+    assert TRAP in page.inner_text("#facts")
+    page.click("#facts summary")
+    assert "born" in page.inner_text("#facts details")
+    assert page.locator("#unstated tr").count() == 1 + len(extraction.unstated)
+
+
+def test_a_relation_with_few_examples_is_marked(example, page, tmp_path):
+    table = example.table[(example.table["relation"] != "born_in") | (example.table.index < 20)]
+    extract(example.texts, table).save(tmp_path)
+    page.goto((tmp_path / "report.html").as_uri())
+    assert page.locator("#relations td:has(.badge)").all_inner_texts() == [
+        "born_in too little evidence"
+    ]
