@@ -2,7 +2,7 @@ defaults:
   - run
   - shards
   - side_info: none
-  - model: dnmar_star
+  - model: dnmar_auto
   - inference: local_search
   - trainer: default
   - _self_

@@ -9,9 +9,9 @@ import pandas as pd
 from scipy.sparse import coo_array, csr_array
 from scipy.sparse.csgraph import connected_components
 
-from dsie_torch.data.bags import MAX_LABELS, number_rows
+from dsie_torch.data.bags import number_rows
 from dsie_torch.errors import require
-from dsie_torch.io.corpus import NA
+from dsie_torch.io.corpus import MAX_LABELS, NA
 from dsie_torch.io.files import StrPath
 from dsie_torch.io.name_lists import NameLists, read_name_lists
 from dsie_torch.io.records import source_name

@@ -30,7 +30,7 @@ from dsie_torch.pipelines.document_training import train_aligned
 from dsie_torch.pipelines.documents import ReadSettings, align, shards_of, studied
 from dsie_torch.pipelines.extract_report import write_extract_report
 from dsie_torch.pipelines.model import RelationModel, load_part
-from dsie_torch.pipelines.recipe import DNMAR_STAR, Recipe
+from dsie_torch.pipelines.recipe import DNMAR_AUTO, Recipe
 
 FORMATS = ("csv", "tsv", "parquet", "jsonl")
 
@@ -160,7 +160,7 @@ def extract(
     aliases: TableSource | None = None,
     lists: NameLists | None = None,
     *,
-    recipe: Recipe = DNMAR_STAR,
+    recipe: Recipe = DNMAR_AUTO,
     held_out: float = 0.2,
     **reading: Any,
 ) -> Extraction:
