@@ -2,6 +2,7 @@
 
 import gc
 import shutil
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf
 
 from dsie_torch.cli.summary import print_rows
+from dsie_torch.io.files import atomic
 from dsie_torch.pipelines.sweep import summarize
 
 SHARED_CACHE = ".prepared"
@@ -20,12 +22,19 @@ class SweepSummary(Callback):
         """Jobs left in the folder by an earlier sweep are no part of this one."""
         folder = Path(config.hydra.sweep.dir)
         self._earlier = {file: file.stat().st_mtime_ns for file in folder.glob(f"*/{_OVERRIDES}")}
+        if self._earlier and not (config.overwrite or config.resume):
+            # Hydra would turn any other exception into a warning.
+            sys.exit(
+                f"error: {folder} already holds a sweep: choose another out=, "
+                "or set resume=true or overwrite=true"
+            )
 
     def on_job_end(self, config: DictConfig, job_return: Any, **kwargs: Any) -> None:
         """Jobs run in other processes, so each leaves word of what it varied."""
         hydra = job_return.hydra_cfg.hydra
         if "num" in hydra.job and job_return.status.name == "COMPLETED":
-            OmegaConf.save(hydra.overrides.task, Path(hydra.runtime.output_dir) / _OVERRIDES)
+            with atomic(Path(hydra.runtime.output_dir) / _OVERRIDES) as draft:
+                OmegaConf.save(hydra.overrides.task, draft)
             if not gc.get_freeze_count():
                 # Joblib collects garbage between jobs, which would walk all of torch each time.
                 gc.collect()
