@@ -1,6 +1,6 @@
 """Precision-recall plots and the heat map of a sweep."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,7 +13,8 @@ from dsie_torch.evaluation.curves import Curve
 from dsie_torch.evaluation.protocols import Result
 from dsie_torch.io.files import StrPath, atomic
 
-_CURVES_PER_PLOT = 10
+_CURVES_PER_PLOT = 10  # as many as there are colours
+_DASHES = ("-", "--", ":", "-.")
 
 
 @contextmanager
@@ -26,20 +27,38 @@ def plot(path: StrPath, width: float = 6.4, height: float = 4.8) -> Iterator[Axe
             figure.savefig(draft, dpi=110, bbox_inches="tight")
 
 
-def plot_curves(path: StrPath, title: str, curves: Mapping[str, Curve]) -> None:
+def _steps(runs: Sequence[Curve]) -> tuple[np.ndarray, np.ndarray]:
+    """Recall levels from 0 to 1, and each run's precision at them."""
+    recall = np.unique(np.concatenate([[0], *(run.thinned(1000).recall for run in runs)]))
+    return recall, np.stack([run.precision[np.searchsorted(run.recall, recall)] for run in runs])
+
+
+def plot_systems(path: StrPath, title: str, systems: Mapping[str, Sequence[Curve]]) -> None:
+    """A line for the mean of each system's runs, and a band from their lowest to their highest."""
     with plot(path) as axes:
-        lines = []
-        for curve in curves.values():
-            thin = curve.thinned(1000)
-            recall, precision = np.r_[0, thin.recall], np.r_[thin.precision[:1], thin.precision]
-            lines += axes.step(recall, precision, where="pre")
-        names = [f"{name} (AP {curve.average_precision:.3f})" for name, curve in curves.items()]
+        lines, names = [], []
+        for number, (name, runs) in enumerate(systems.items()):
+            recall, precision = _steps(runs)
+            dashes = _DASHES[number // _CURVES_PER_PLOT % len(_DASHES)]
+            lines += axes.step(recall, precision.mean(axis=0), dashes, where="pre")
+            scores = [run.average_precision for run in runs]
+            spread = f" ± {np.std(scores, ddof=1):.3f}, {len(runs)} runs" if runs[1:] else ""
+            names.append(f"{name} (AP {np.mean(scores):.3f}{spread})")
+            if spread:
+                band = precision.min(axis=0), precision.max(axis=0)
+                axes.fill_between(recall, *band, step="pre", fc=lines[-1].get_color(), alpha=0.2)
         axes.legend(lines, names, loc="upper center", bbox_to_anchor=(0.5, -0.12), frameon=False)
         axes.set(title=title, xlabel="recall", ylabel="precision", xlim=(0, 1), ylim=(0, 1.02))
         axes.grid(alpha=0.3)
 
 
+def plot_curves(path: StrPath, title: str, curves: Mapping[str, Curve]) -> None:
+    plot_systems(path, title, {name: [curve] for name, curve in curves.items()})
+
+
 def plot_result(folder: Path, split: str, result: Result, note: str = "") -> None:
+    """The plots of one split, and the ranking from which `dsie compare` draws its own."""
+    result.ranking.save(folder / f"ranking_{split}.npz")
     title = f"{split}, {result.protocol} protocol{note}"
     plot_curves(folder / f"pr_{split}.png", title, {"all relations": result.overall})
     curves = [(f"{name}, {c.positives} true", c) for name, c in result.by_relation.items()]
