@@ -8,5 +8,8 @@ model:
   learning_rate: 0.1
   dropout: 0.4
 
+data:
+  features: full
+
 trainer:
   epochs: 3

@@ -45,7 +45,11 @@ class Board(SummaryWriter):
 
     def add_settings(self, settings: dict[str, Any], splits: list[str]) -> None:
         """Unlike `add_hparams`, this keeps them in the run that has the curves."""
-        finite = {name: value for name, value in settings.items() if value != math.inf}
+        finite = {
+            name: str(value) if isinstance(value, bool) else value  # else it shows as 0.0000
+            for name, value in settings.items()
+            if value != math.inf
+        }
         tags = [*(f"{split}/ap" for split in splits), "train/mistakes"]
         for summary in hparams(finite, dict.fromkeys(tags, 0)):
             self._get_file_writer().add_summary(summary)
