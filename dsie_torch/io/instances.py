@@ -9,6 +9,7 @@ from dsie_torch.errors import InputError
 from dsie_torch.io.corpus import BadRow, Corpus, CorpusBuilder
 from dsie_torch.io.files import StrPath, open_bytes
 from dsie_torch.io.formats import cotype, hoffmann, lin, multir, opennre, tacred, tagged
+from dsie_torch.io.limits import bounded_lines, read_whole
 
 Parser = Callable[[CorpusBuilder, Any], None]
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
@@ -34,7 +35,7 @@ def _json_problem(error: orjson.JSONDecodeError) -> str:
 
 
 def _lines(stream: IO[bytes], path: StrPath, is_json: bool) -> Iterator[tuple[str, int, Any]]:
-    for number, line in enumerate(stream, 1):
+    for number, line in enumerate(bounded_lines(stream, path), 1):
         line = line.removeprefix(_BYTE_ORDER_MARK).rstrip(b"\r\n")
         if not line or line.isspace():
             continue
@@ -49,7 +50,7 @@ def _lines(stream: IO[bytes], path: StrPath, is_json: bool) -> Iterator[tuple[st
 
 def _items(stream: IO[bytes], path: StrPath) -> Iterator[tuple[str, int, Any]]:
     try:
-        items = orjson.loads(stream.read().removeprefix(_BYTE_ORDER_MARK))
+        items = orjson.loads(read_whole(stream, path).removeprefix(_BYTE_ORDER_MARK))
     except orjson.JSONDecodeError as error:
         raise InputError.at(path, error.lineno, _json_problem(error)) from error
     return (("item", number, item) for number, item in enumerate(items, 1))

@@ -5,7 +5,7 @@ from typing import Any
 
 from dsie_torch.io.corpus import CorpusBuilder
 from dsie_torch.io.formats.fields import optional, required
-from dsie_torch.io.formats.locate import Span, closest, occurrences
+from dsie_torch.io.formats.locate import Span, check_occurrences, closest, occurrences
 from dsie_torch.text.folding import without_accents
 
 
@@ -63,6 +63,7 @@ def add_row(corpus: CorpusBuilder, row: Any) -> None:
         pairs = list(permutations(only, 2))
     else:
         every = [span for spans in found for span in spans]
+        check_occurrences(len(every))
         mentions = {
             key: _add_name(corpus, sentence, _outside_other_names(spans, every), key, *names[key])
             for key, spans in zip(names, found, strict=True)

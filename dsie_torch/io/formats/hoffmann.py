@@ -2,6 +2,7 @@
 
 import csv
 import re
+from bisect import bisect_left
 
 from dsie_torch.io.corpus import BadRow, CorpusBuilder
 from dsie_torch.io.formats.locate import Span, closest, occurrences, whole_words
@@ -23,10 +24,13 @@ def _unmark(marked: str) -> tuple[str, dict[str, list[Span]]]:
                 pairs.append((match[0][1], start, match.start()))
                 removed += [start, match.start(), match.start() + 1]
 
-    def moved(position: int) -> int:
-        return position - sum(gone < position for gone in removed)
+    removed.sort()
+    gone = set(removed)
 
-    text = "".join(letter for position, letter in enumerate(marked) if position not in removed)
+    def moved(position: int) -> int:
+        return position - bisect_left(removed, position)
+
+    text = "".join(letter for position, letter in enumerate(marked) if position not in gone)
     return text, {
         role: [(moved(start), moved(end)) for number, start, end in pairs if number == role]
         for role in "12"

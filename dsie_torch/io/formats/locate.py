@@ -3,10 +3,17 @@
 from collections import Counter
 from itertools import product
 
+from dsie_torch.io.corpus import BadRow
 from dsie_torch.text.folding import without_accents
 
 Span = tuple[int, int]
 NOWHERE: Span = (0, 0)
+MAX_OCCURRENCES = 1_000  # of a row's names in its sentence: each is compared with each
+
+
+def check_occurrences(count: int) -> None:
+    if count > MAX_OCCURRENCES:
+        raise BadRow(f"the names occur more than {MAX_OCCURRENCES:,} times in the sentence")
 
 
 def _find_all(text: str, name: str) -> list[Span]:
@@ -19,6 +26,8 @@ def _find_all(text: str, name: str) -> list[Span]:
 
 def _plain(text: str) -> str:
     """Lower case and no accents, a character for a character, so that offsets still hold."""
+    if text.isascii():
+        return text.lower()
     return "".join((without_accents(letter).lower() or letter)[0] for letter in text)
 
 
@@ -46,6 +55,8 @@ def closest(heads: list[Span], tails: list[Span]) -> tuple[Span, Span]:
     """The nearest two occurrences; ones that overlap come last."""
     if len(heads) == len(tails) == 1:
         return heads[0], tails[0]
+
+    check_occurrences(len(heads) + len(tails))
 
     def gap(pair: tuple[Span, Span]) -> tuple[bool, int]:
         between = max(pair)[0] - min(pair)[1]

@@ -1,6 +1,7 @@
 """MultiR's protobuf: length-prefixed bags whose features come ready-made."""
 
 from array import array
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import IO, Any
 
@@ -50,6 +51,24 @@ def looks_like(start: bytes) -> bool:
     return len(body) > 2 and body[0] == 0x0A and body[2 + body[1] : 3 + body[1]] == b"\x12"
 
 
+def _add_bag(corpus: CorpusBuilder, bag: Any) -> Iterator[Sequence[str]]:
+    """Add an instance for each mention, and give its features."""
+    if not bag.mention:
+        corpus.notes["bags with no sentence, which give no instance"] += 1
+    head, tail, relations = bag.sourceGuid, bag.destGuid, bag.relType
+    for mention in bag.mention:
+        text, features = mention.sentence, list(mention.feature)
+        if bytes in map(type, (head, tail, relations, text, *features)):  # as proto2 gives them
+            raise BadRow("a field is not UTF-8 text")
+        sentence = corpus.sentence(text)
+        corpus.instance(
+            corpus.mention(sentence, NOWHERE, head, head),
+            corpus.mention(sentence, NOWHERE, tail, tail),
+            relations.split(","),
+        )
+        yield features
+
+
 def add_bags(corpus: CorpusBuilder, stream: IO[bytes], path: str) -> None:
     names: dict[str, int] = {}
     ids, offsets, bags = array("i"), array("q", [0]), 0
@@ -57,22 +76,14 @@ def add_bags(corpus: CorpusBuilder, stream: IO[bytes], path: str) -> None:
         bags += 1
         try:
             bag = proto.parse_length_prefixed(bag_message(), stream)
-        except (DecodeError, ValueError) as error:
+        except (DecodeError, ValueError, OverflowError, MemoryError) as error:
             raise InputError(f"{path}, bag {bags}: broken protobuf message ({error})") from error
         if bag is None:
             break
-        if not bag.mention:
-            corpus.notes["bags with no sentence, which give no instance"] += 1
-        for mention in bag.mention:
-            try:
-                sentence = corpus.sentence(mention.sentence)
-                corpus.instance(
-                    corpus.mention(sentence, NOWHERE, bag.sourceGuid, bag.sourceGuid),
-                    corpus.mention(sentence, NOWHERE, bag.destGuid, bag.destGuid),
-                    bag.relType.split(","),
-                )
-            except BadRow as problem:
-                raise InputError(f"{path}, bag {bags}: {problem}") from problem
-            ids.extend({names.setdefault(name, len(names)): None for name in mention.feature})
-            offsets.append(len(ids))
+        try:
+            for features in _add_bag(corpus, bag):
+                ids.extend({names.setdefault(name, len(names)): None for name in features})
+                offsets.append(len(ids))
+        except BadRow as problem:
+            raise InputError(f"{path}, bag {bags}: {problem}") from problem
     corpus.given = GivenFeatures(list(names), np.array(ids), np.array(offsets))
