@@ -24,6 +24,7 @@ DSIE = [sys.executable, "-m", "dsie_torch"]
 SCALES = {"full": 1, "ten": 10}
 GRID = ["model.alpha_MIT=100,1000,10000,100000", "model.alpha_MID=1,2,5,20"]
 JOBS = 16
+TORCHRUN = "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"
 
 
 class Finished(NamedTuple):
@@ -68,8 +69,9 @@ class Benchmark:
             run([sys.executable, TOOLS / "scaled_corpus.py", draft, "--scale", scale])
             draft.rename(self.train)
 
-    def _step(self, name, *arguments):
-        done = run([sys.executable, TOOLS / "benchmark_steps.py", name, self.folder, *arguments])
+    def _step(self, name, *arguments, launcher=()):
+        script = TOOLS / "benchmark_steps.py"
+        done = run([sys.executable, *launcher, script, name, self.folder, *arguments])
         return json.loads(done.lines[-1][1]) | {"peak_mb": done.peak_mb}
 
     def _need(self, file, part):
@@ -125,6 +127,14 @@ class Benchmark:
             figures["share_of_peer_memory"] = figures["peak_mb"] / figures["peer_peak_mb"]
         return figures
 
+    def ranks(self):
+        """An epoch on one thread, and on two ranks of one thread each."""
+        self._need("prepared.json", self.prepare)
+        one, two = (self._step("ranks", self.options.model, launcher=by) for by in ((), TORCHRUN))
+        same = one.pop("checksum") == two.pop("checksum")
+        figures = {f"two_ranks_{key}": value for key, value in two.items()}
+        return one | figures | {"weights": "identical" if same else "different"}
+
     def solvers(self):
         self._need("kept.npy", self.epoch)
         return self._step("solvers")
@@ -163,13 +173,24 @@ class Benchmark:
 
 def parse():
     parser = argparse.ArgumentParser(description=__doc__)
-    parts = ["read", "prepare", "export", "epoch", "solvers", "predict", "sweep", "startup"]
+    parts = [
+        "read",
+        "prepare",
+        "export",
+        "epoch",
+        "ranks",
+        "solvers",
+        "predict",
+        "sweep",
+        "startup",
+    ]
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--size", choices=["real", *SCALES], default="real")
     nyt = Path(os.environ.get("DSIE_DATA", "")) / "nyt/train.jsonl"
     parser.add_argument("--train", type=Path, default=nyt, help="the file for --size real")
     parser.add_argument("--work", type=Path, default=Path("runs/benchmark"))
     parser.add_argument("--device", default="cpu", help="for the epoch")
+    parser.add_argument("--model", default="dnmar_star", help="for the ranks")
     parser.add_argument("--repeats", type=int, default=3, help="for the epoch")
     parser.add_argument("--peer", help="a command that trains; {file} and {folder} are filled in")
     parser.add_argument("--peer-prepare", help="a command that runs once before it")

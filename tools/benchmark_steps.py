@@ -6,6 +6,7 @@ import statistics
 import sys
 import tempfile
 import time
+import zlib
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,6 +20,8 @@ from dsie_torch.inference import Search, solve
 from dsie_torch.io.store import load_record, save_record
 from dsie_torch.nn.classifier import Classifier, score_rows
 from dsie_torch.pipelines.preparation import Prepared
+from dsie_torch.pipelines.recipe import RECIPES
+from dsie_torch.training.ranks import join_ranks
 
 
 def timed(function, *arguments):
@@ -67,7 +70,7 @@ def protobuf(folder):
 
 def epoch(folder, device):
     runtime = warm_up()
-    data = load_record(Prepared, folder, "prepared")
+    data = load_record(Prepared, folder, "prepared", mapped=True)
     recipe = replace(DNMAR_STAR, trainer=replace(DNMAR_STAR.trainer, device=device))
     trainer = recipe.make_trainer(data)
     seconds = [report.seconds for report in trainer.epochs()]
@@ -85,6 +88,18 @@ def epoch(folder, device):
         "times_embedding_bag": median / bare,
         "runtime_mb": runtime,
     }
+
+
+def ranks(folder, model):
+    """Under torchrun, or alone. The first rank answers."""
+    torch.set_num_threads(1)
+    data = load_record(Prepared, folder, "prepared", mapped=True)
+    with join_ranks() as joined:
+        trainer = RECIPES[model].make_trainer(data, joined)
+        seconds = statistics.median(report.seconds for report in trainer.epochs())
+    if not joined.first:
+        sys.exit()
+    return {"seconds": seconds, "checksum": zlib.crc32(trainer.final_weights()["weight"].numpy())}
 
 
 def solvers(folder):
@@ -150,7 +165,8 @@ def job(folder, train):
 
 if __name__ == "__main__":
     steps = {
-        step.__name__: step for step in (read, prepare, protobuf, epoch, solvers, predict, job)
+        step.__name__: step
+        for step in (read, prepare, protobuf, epoch, ranks, solvers, predict, job)
     }
     name, folder, *rest = sys.argv[1:]
     print(json.dumps(steps[name](Path(folder), *rest)))

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -31,11 +32,18 @@ class Job(NamedTuple):
     resume: bool
 
 
+def _report_thread(failure: threading.ExceptHookArgs) -> None:
+    """TensorBoard raises its writer's failure, such as a full disk, again in the main thread."""
+    if not type(failure.thread).__module__.startswith("tensorboard"):
+        threading.__excepthook__(failure)
+
+
 @contextmanager
 def start_job(config: DictConfig, device: str) -> Iterator[Job]:
     keys = settings(_Keys, {"resume": config.resume, "cache": config.cache}, "")
     overwrite = run_settings(config).overwrite
     require(not (in_sweep() and under_torchrun()), "a sweep (-m) cannot run under torchrun")
+    threading.excepthook = _report_thread
     with join_ranks(device) as ranks:
         # The default folder is named after the time, which differs between ranks.
         out = os.fsdecode(ranks.from_first(os.fsencode(run_folder(config))))
