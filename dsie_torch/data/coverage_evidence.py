@@ -4,6 +4,7 @@ import numpy as np
 
 from dsie_torch.data.bags import Bags, number_rows
 from dsie_torch.data.side_info import facts_per_entity
+from dsie_torch.ragged import offsets_of, row_of_each, take_rows
 
 
 def unordered_pairs(bags: Bags) -> np.ndarray:
@@ -36,3 +37,19 @@ def coverage_evidence(bags: Bags, popularity: np.ndarray | None) -> np.ndarray:
     listed = bags.facts.any(axis=1)
     centred = [column - column[listed].mean() for column in map(np.log, columns)]
     return np.stack([np.ones(len(bags)), *centred], 1)
+
+
+def implied_rates(bags: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """For each fact, how often the table adds its relation to a commoner one that the pair has.
+
+    A capital is also contained, and a sentence that says only the latter is no example of the
+    former. The facts are in order of their bags.
+
+    >>> implied_rates(np.array([0, 0, 1, 2, 3]), np.array([1, 2, 1, 1, 1])).tolist()
+    [0.0, 0.25, 0.0, 0.0, 0.0]
+    """
+    others, offsets = take_rows(offsets_of(np.bincount(bags)), bags)
+    own, other, counts = labels[row_of_each(offsets)], labels[others], np.bincount(labels)
+    both, _ = number_rows(own, other)
+    rates = np.bincount(both)[both] / counts[other] * (counts[other] > counts[own])
+    return np.maximum.reduceat(rates, offsets[:-1])

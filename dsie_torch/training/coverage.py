@@ -11,6 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
+from dsie_torch.data.coverage_evidence import implied_rates
+
 _ROUNDS = 30
 _RAREST, _SAMPLING = 0.003, 5  # a cell outside the table is sampled at 5 times its odds
 
@@ -36,7 +38,10 @@ class Coverage(NamedTuple):
         unstated = (expit(self.unstated) * _base_rates(facts)).astype(np.float32)
         bonus = np.minimum(np.log1p(-stated) - np.log1p(-unstated), 0)
         bags, labels = np.divmod(np.flatnonzero(facts), facts.shape[1])
-        bonus[bags, labels] = np.maximum(np.log(stated[bags, 0] / unstated[labels]), 0)
+        # Never so high that a relation which always comes with another is not learned at all.
+        implied = np.minimum(implied_rates(bags, labels), stated[bags, 0] / np.e)
+        rewards = np.log(stated[bags, 0] / np.maximum(unstated[labels], implied))
+        bonus[bags, labels] = np.maximum(rewards, 0)
         bonus[:, 0] = 0
         return bonus
 
