@@ -7,14 +7,14 @@ that count only where a careful writer gave them a capital (`Destiny`).
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from dsie_torch.cpi.corpus import Spans
+from dsie_torch.entity_typing.knowledge import Capitals
 from dsie_torch.extraction.spans import overlapping
-from dsie_torch.keys import KeyTable
+from dsie_torch.keys import KeyTable, string_keys
 from dsie_torch.ragged import row_of_each
 from dsie_torch.text.batches import Batch
 from dsie_torch.text.names import NameMatcher, word_keys
@@ -69,15 +69,6 @@ class _Reader:
         return _Reading(capital, kinds == _LETTER, careful, careful & word & inside, first)
 
 
-@dataclass(frozen=True)
-class Capitals:
-    """What a corpus shows of the use of capitals."""
-
-    everyday_names: np.ndarray  # [names] mostly written in lower case
-    everyday_words: np.ndarray  # keys of the words that are
-    function_words: np.ndarray  # keys of the frequent ones among them, and of markup such as `RT`
-
-
 def learn_capitals(batches: Iterable[Batch], names: list[str], vocabulary: Vocabulary) -> Capitals:
     reader, matcher = _Reader(vocabulary), NameMatcher(names, vocabulary.words, ignore_case=True)
     by_name = np.zeros((len(names), 2))  # in lower case; with a capital, and no other next to it
@@ -104,7 +95,7 @@ def learn_capitals(batches: Iterable[Batch], names: list[str], vocabulary: Vocab
     told = lower + upper
     function = (upper < _FUNCTION_SHARE * told) & (told > _FUNCTION_RATE * told.sum())
     return Capitals(
-        everyday_names=by_name[:, 1] < _PROPER_SHARE * by_name.sum(axis=1),
+        everyday_names=string_keys(names)[by_name[:, 1] < _PROPER_SHARE * by_name.sum(axis=1)],
         everyday_words=keys[upper < _PROPER_SHARE * told],
         function_words=keys[function | np.isin(keys, markup)],
     )
@@ -114,8 +105,11 @@ class NameFinder:
     """The listed `names`, and the runs of capitals that could be new ones."""
 
     def __init__(self, names: list[str], capitals: Capitals, vocabulary: Vocabulary) -> None:
-        self._reader, self._everyday_names = _Reader(vocabulary), capitals.everyday_names
-        self._matcher = NameMatcher(names, vocabulary.words, ignore_case=True)
+        self._reader = _Reader(vocabulary)
+        everyday = np.isin(string_keys(names), capitals.everyday_names)
+        tags = [f"#{names[at]}" for at in np.flatnonzero(~everyday) if names[at].isalnum()]
+        self._everyday_names = np.pad(everyday, (0, len(tags)))
+        self._matcher = NameMatcher([*names, *tags], vocabulary.words, ignore_case=True)
         self._everyday = KeyTable(capitals.everyday_words)
         self._function = KeyTable(capitals.function_words)
 

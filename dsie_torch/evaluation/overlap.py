@@ -14,15 +14,18 @@ def _keys(corpus: Corpus) -> dict[str, np.ndarray]:
     words = string_keys(corpus.vocabulary.words)[corpus.tokens]
     sentences = span_keys(words, corpus.sentence_offsets[:-1], corpus.sentence_offsets[1:])
     pairs = head * 3 + tail
+    distinct = np.unique(sentences[np.diff(corpus.sentence_offsets) > 0])
+    if corpus.task == "types":
+        return {"names": np.unique(head), "sentences": distinct}
     return {
         "pairs": np.unique(pairs),
         "pairs_with_a_fact": np.unique(pairs[corpus.labels[:, 0]]),
-        "sentences": np.unique(sentences[np.diff(corpus.sentence_offsets) > 0]),
+        "sentences": distinct,
     }
 
 
 def overlaps(train: Corpus, others: dict[str, Corpus]) -> dict[str, dict[str, int]]:
-    """For each other corpus: its unordered pairs and sentences, and how many training has too."""
+    """For each other corpus: its unordered pairs (or names) and sentences, and how many training has too."""
     seen = _keys(train) if others else {}
     report: dict[str, dict[str, int]] = {name: {} for name in others}
     for name, corpus in others.items():

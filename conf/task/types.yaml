@@ -1,0 +1,11 @@
+# @package _global_
+# Give each mention a type. data.facts is a dictionary of entity, type and, optionally, score.
+defaults:
+  - _self_
+  - optional alphas@_global_: ${model}
+
+data:
+  task: types
+
+side_info:
+  prior: null  # use the name's usual type when predicting; null follows side_info.alignment

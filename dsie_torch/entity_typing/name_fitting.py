@@ -1,0 +1,115 @@
+"""Fit the name model to the dictionary, with no labelled text.
+
+A dictionary lists `Chicago` as a place, a band, a film and a person. A logistic model reads how a
+name is spelt and used, and is fitted so that its guess is *one of* the listed types. Names with
+few types then settle those with many.
+"""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import torch
+from scipy import sparse
+from scipy.special import log_softmax, logsumexp, softmax
+
+from dsie_torch.data.rows import SparseRows
+from dsie_torch.entity_typing.dictionary import Dictionary
+from dsie_torch.entity_typing.name_model import (
+    PLACES,
+    SETTINGS,
+    NameModel,
+    listing_evidence,
+    spelling,
+)
+from dsie_torch.entity_typing.word_vectors import WordVectors
+from dsie_torch.keys import KeyTable, string_keys
+
+_STEPS = 30
+
+Block = sparse.csr_array | np.ndarray
+
+
+def _matrix(names: Sequence[str], table: KeyTable) -> sparse.csr_array:
+    rows, keys, values = spelling(names)
+    columns = table.find(keys)
+    cells = rows[columns >= 0], columns[columns >= 0]
+    return sparse.csr_array((values[columns >= 0], cells), (len(names), len(table)), np.float32)
+
+
+def profiles(rows: SparseRows, owners: np.ndarray, names: int, features: int) -> sparse.csr_array:
+    """[names, features] Damped counts times IDF, in rows of length 1."""
+    cells = np.repeat(owners, np.diff(rows.offsets)).astype(np.int32), rows.ids
+    counts = sparse.csr_array((np.ones(len(rows.ids), np.float32), cells), (names, features))
+    spread = np.bincount(counts.indices, minlength=features)
+    counts.data = (
+        np.sqrt(counts.data) * (np.log1p(names / spread.clip(1)) * (spread > 2))[counts.indices]
+    )
+    lengths = np.sqrt((counts * counts).sum(axis=1)) + 1e-9
+    return sparse.csr_array(sparse.diags_array(1 / lengths) @ counts, dtype=np.float32)
+
+
+def _fit(blocks: list[Block], evidence: np.ndarray, importance: np.ndarray) -> list[np.ndarray]:
+    """Weights for each block that maximise the log of `sum(p(type) * exp(evidence[type]))`."""
+    weights = [torch.zeros(block.shape[1], evidence.shape[1]) for block in blocks]
+    optimizer = torch.optim.LBFGS(
+        weights, max_iter=_STEPS, history_size=5, line_search_fn="strong_wolfe"
+    )
+    decay = SETTINGS["decay"]
+
+    def loss() -> float:
+        guess = log_softmax(sum(b @ w.numpy() for b, w in zip(blocks, weights, strict=True)), 1)
+        fit = logsumexp(guess + evidence, 1, keepdims=True)
+        slope = (np.exp(guess) - np.exp(guess + evidence - fit)) * importance[:, None]
+        for block, weight in zip(blocks, weights, strict=True):
+            weight.grad = torch.from_numpy(block.T @ slope) + decay * weight
+        return float(decay / 2 * sum(w.square().sum() for w in weights) - importance @ fit[:, 0])
+
+    optimizer.step(loss)
+    return [weight.numpy() for weight in weights]
+
+
+def fit_name_model(
+    dictionary: Dictionary,
+    seen: list[str],
+    mentions: np.ndarray,
+    usage: Iterable[sparse.csr_array],
+    words: WordVectors,
+) -> NameModel:
+    """`seen` are the plain names of the documents, with their `mentions` and `usage` profiles."""
+    listed = dictionary.scores
+    names = dictionary.plain[: len(listed)]
+    seen_keys = string_keys(seen)
+    found = KeyTable(seen_keys).find(string_keys(names))
+    known = np.flatnonzero(found >= 0)
+    pick = sparse.csr_array(
+        (np.ones(len(known), np.float32), (known, found[known])), (len(names), len(seen))
+    )
+    contexts = sparse.hstack(list(usage), "csr")
+
+    # A feature of one name alone would only copy the dictionary.
+    distinct, counts = np.unique(spelling(names)[1], return_counts=True)
+    own = KeyTable(distinct[counts > 1])
+    placed = [string_keys([place + word for word in words.words]) for place in PLACES]
+    embedded = np.hstack([_matrix(names, KeyTable(keys)) @ words.vectors for keys in placed])
+
+    # Nearly every short name is somebody's, so a rare type's listing says more.
+    listing = ((listed > 0).sum(axis=0).clip(1) / len(listed)) ** -SETTINGS["rarity"]
+    evidence = listing_evidence(listed, listing, SETTINGS["unlisted"])
+    importance = (
+        np.log2(2 + pick @ mentions)
+        / 2
+        * listed.max(axis=1)
+        / (listed > 0).sum(axis=1).clip(1) ** SETTINGS["amb"]
+    )
+    blocks = [_matrix(names, own), embedded, pick @ contexts]
+    weights = _fit(blocks, evidence, importance.astype(np.float32))
+
+    table = KeyTable(own.keys)
+    rows = [table.add(keys) for keys in placed]
+    weight = np.pad(weights[0], ((0, len(table) - len(own)), (0, 0)))
+    for ids, part in zip(rows, np.split(weights[1], len(PLACES)), strict=True):
+        weight[ids] += words.vectors @ part
+    meant = softmax(sum(b @ w for b, w in zip(blocks, weights, strict=True)) + evidence, 1)
+    # A dictionary's size for a type says little of how often the type is talked of.
+    bias = -SETTINGS["flatten"] * np.log(np.average(meant, 0, importance))
+    return NameModel(table.keys, weight, seen_keys, contexts @ weights[2], bias, listing)

@@ -1,0 +1,79 @@
+"""Which type a name usually stands for, by its spelling, its uses and the dictionary."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dsie_torch.keys import KeyTable, code_points, span_keys, string_keys
+from dsie_torch.ragged import offsets_of, row_of_each
+
+PLACES = ("word ", "first ", "last ")
+SETTINGS = dict(
+    decay=2.0,
+    rarity=0.5,
+    unlisted=0.01,
+    flatten=0.5,
+    trust=0.5,
+    unlisted_test=0.2,
+    amb=1.0,
+    edge=0.7,
+)
+
+
+def spelling(names: Sequence[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The (name, key, value) of each feature of some plain names."""
+    rows, spelt, values = [], [], []
+    for row, name in enumerate(names):
+        words = name.split(" ")
+        own = [f"length {min(len(words), 4)}", *(PLACES[0] + word for word in words)]
+        values += [1, *[1 / len(words)] * len(words)]
+        if len(words) > 1:
+            own += [PLACES[1] + words[0], PLACES[2] + words[-1]]
+            values += [SETTINGS["edge"]] * 2
+        spelt += own
+        rows += [row] * len(own)
+    parts = [(np.array(rows, np.int64), string_keys(spelt), np.array(values))]
+    codes = code_points("".join(f"\n{name}\n" for name in names))
+    offsets = offsets_of(np.fromiter(map(len, names), np.int64, len(names)) + 2)
+    owners = row_of_each(offsets)
+    for size in (3, 4):
+        starts = np.flatnonzero(np.arange(len(codes)) + size <= offsets[owners + 1])
+        share = (2 * np.diff(offsets)[owners[starts]] - 5.0).clip(1) ** -0.5
+        parts.append((owners[starts], span_keys(codes, starts, starts + size), share))
+    return tuple(map(np.concatenate, zip(*parts, strict=True)))
+
+
+@dataclass(frozen=True)
+class NameModel:
+    keys: np.ndarray  # [features] of spelling
+    weight: np.ndarray  # [features, types]
+    seen: np.ndarray  # keys of the plain names that the documents had
+    usage: np.ndarray  # [seen, types] what the words around them there say
+    bias: np.ndarray  # [types]
+    listing: np.ndarray  # [types] how much a listing of each type counts
+
+    @cached_property
+    def _tables(self) -> tuple[KeyTable, KeyTable]:
+        return KeyTable(self.keys), KeyTable(self.seen)
+
+    def log_probabilities(self, names: Sequence[str], listed: np.ndarray) -> np.ndarray:
+        """[names, types] for plain names, and their scores in the dictionary."""
+        features, seen = self._tables
+        found = seen.find(string_keys(names))
+        usage = self.usage[found] * (found >= 0)[:, None]
+        evidence = SETTINGS["trust"] * listing_evidence(
+            listed, self.listing, SETTINGS["unlisted_test"]
+        )
+        scores = usage + self.bias + evidence
+        rows, keys, values = spelling(names)
+        ids = features.find(keys)
+        for kind, weight in enumerate(self.weight.T):
+            scores[:, kind] += np.bincount(rows, weight[ids] * values * (ids >= 0), len(names))
+        return scores - np.logaddexp.reduce(scores, axis=1, keepdims=True)
+
+
+def listing_evidence(listed: np.ndarray, listing: np.ndarray, unlisted: float) -> np.ndarray:
+    """The log-likelihood of a name's listings, were it of each type, up to a constant."""
+    return np.log(listed * listing + unlisted, dtype=np.float32)
