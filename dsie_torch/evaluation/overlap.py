@@ -25,7 +25,7 @@ def _keys(corpus: Corpus) -> dict[str, np.ndarray]:
 
 
 def overlaps(train: Corpus, others: dict[str, Corpus]) -> dict[str, dict[str, int]]:
-    """For each other corpus: its unordered pairs (or names) and sentences, and how many training has too."""
+    """For each other corpus: its pairs (or names) and sentences, and how many training has."""
     seen = _keys(train) if others else {}
     report: dict[str, dict[str, int]] = {name: {} for name in others}
     for name, corpus in others.items():
