@@ -1,9 +1,5 @@
 # @package _global_
 # Give each mention a type. data.facts is a dictionary of entity, type and, optionally, score.
-defaults:
-  - _self_
-  - optional alphas@_global_: ${model}
-
 data:
   task: types
 

@@ -1,3 +1,4 @@
+# @package _global_
 # Side information has removed the listed types that the text does not mean, so the rest are firm.
 model:
   alpha_MIT: 1000
