@@ -130,7 +130,8 @@ class Benchmark:
     def ranks(self):
         """An epoch on one thread, and on two ranks of one thread each."""
         self._need("prepared.json", self.prepare)
-        one, two = (self._step("ranks", self.options.model, launcher=by) for by in ((), TORCHRUN))
+        keys = self.options.model, self.options.batch_size
+        one, two = (self._step("ranks", *keys, launcher=by) for by in ((), TORCHRUN))
         same = one.pop("checksum") == two.pop("checksum")
         figures = {f"two_ranks_{key}": value for key, value in two.items()}
         return one | figures | {"weights": "identical" if same else "different"}
@@ -191,6 +192,7 @@ def parse():
     parser.add_argument("--work", type=Path, default=Path("runs/benchmark"))
     parser.add_argument("--device", default="cpu", help="for the epoch")
     parser.add_argument("--model", default="dnmar_star", help="for the ranks")
+    parser.add_argument("--batch-size", type=int, default=1024, help="for the ranks")
     parser.add_argument("--repeats", type=int, default=3, help="for the epoch")
     parser.add_argument("--peer", help="a command that trains; {file} and {folder} are filled in")
     parser.add_argument("--peer-prepare", help="a command that runs once before it")

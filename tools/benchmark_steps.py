@@ -90,12 +90,13 @@ def epoch(folder, device):
     }
 
 
-def ranks(folder, model):
+def ranks(folder, model, batch_size):
     """Under torchrun, or alone. The first rank answers."""
     torch.set_num_threads(1)
     data = load_record(Prepared, folder, "prepared", mapped=True)
+    settings = replace(RECIPES[model].trainer, batch_size=int(batch_size))
     with join_ranks() as joined:
-        trainer = RECIPES[model].make_trainer(data, joined)
+        trainer = replace(RECIPES[model], trainer=settings).make_trainer(data, joined)
         seconds = statistics.median(report.seconds for report in trainer.epochs())
     if not joined.first:
         sys.exit()

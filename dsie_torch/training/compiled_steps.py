@@ -245,7 +245,8 @@ class CompiledSteps:
         self, scorer: SparseLinear, bags: Bags, bonus: torch.Tensor, search: Search, ranks: Ranks
     ) -> None:
         _check(bags, len(scorer.weight))
-        scorer.weight.data = scorer.weight.data.contiguous()
+        # NumPy asks for huge pages and torch does not, which is a sixth of a large epoch.
+        scorer.weight.data = torch.from_numpy(scorer.weight.detach().numpy().copy())
         self._weight, self._options = scorer.weight.detach(), search.for_kernel()
         self._ranks = ranks
         # Few weights ever change, so only those have a lag for averaging.

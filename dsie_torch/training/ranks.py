@@ -44,12 +44,10 @@ class Ranks:
         lengths = torch.zeros(self.size, dtype=torch.int64)
         lengths[self.rank] = len(tensor)
         counts = self.sum(lengths).tolist()
-        parts = tensor.new_empty((self.size, max(counts), *tensor.shape[1:]), device=self.device)
-        padded = torch.zeros_like(parts[0])
-        padded[: len(tensor)] = tensor
-        if max(counts):
-            dist.all_gather(list(parts), padded)
-        joined = torch.cat([part[:count] for part, count in zip(parts, counts, strict=True)])
+        joined = tensor.new_empty((sum(counts), *tensor.shape[1:]), device=self.device)
+        if len(joined):  # `all_gather` is slower, and wants equal lengths
+            copies = torch.cat([tensor.to(self.device)] * self.size).contiguous()
+            dist.all_to_all_single(joined, copies, counts, [len(tensor)] * self.size)
         return joined.to(tensor.device)
 
     def sum(self, tensor: torch.Tensor) -> torch.Tensor:
