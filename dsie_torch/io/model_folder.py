@@ -38,9 +38,8 @@ def _reading(folder: StrPath, part: str = "") -> Iterator[None]:
         raise InputError(f"{folder} is damaged{part} ({type(error).__name__}: {error})") from error
 
 
-@contextmanager
-def new_model_folder(folder: StrPath) -> Iterator[Path]:
-    """Yield a folder to fill. It then replaces `folder`, which may hold only an earlier model."""
+def check_replaceable(folder: StrPath) -> None:
+    """A model may take the place of an earlier one, and of nothing else."""
     target, known = Path(folder).expanduser(), [MANIFEST]
     if (target / MANIFEST).is_file():
         with _reading(folder, f": {MANIFEST}"):
@@ -48,7 +47,13 @@ def new_model_folder(folder: StrPath) -> Iterator[Path]:
     foreign = next((name for name in _names(target) if name not in known), None)
     require(not foreign, f"{folder} holds other files than a model's, such as {foreign}")
     require(not target.is_file(), f"{folder} is a file, not a folder")
-    with atomic(target) as draft:
+
+
+@contextmanager
+def new_model_folder(folder: StrPath) -> Iterator[Path]:
+    """Yield a folder to fill, which then replaces `folder`."""
+    check_replaceable(folder)
+    with atomic(folder) as draft:
         draft.mkdir()
         yield draft
         files = {name: _checksum(draft / name) for name in sorted(_names(draft))}
