@@ -1,79 +1,133 @@
-"""The table and the plot of docs/results.md: each model on the NYT and GIDS data, over 3 seeds."""
+"""Write docs/results.md and its plots: every model on the NYT, GIDS and Twitter data."""
 
 import argparse
 import csv
 import os
-from dataclasses import replace
+from functools import lru_cache
+from itertools import product
 from pathlib import Path
 
 import numpy as np
+from hydra import compose, initialize_config_dir
+from jinja2 import StrictUndefined, Template
+from joblib import Memory
 
-from dsie_torch import DNMAR, DNMAR_STAR, MULTIR, DataSettings, prepare, train
+from dsie_torch import prepare, train
+from dsie_torch.cli.main import config_folder
+from dsie_torch.cli.train import data_of, recipe_of
 from dsie_torch.evaluation.curves import precision_recall
-from dsie_torch.evaluation.plots import plot_curves
+from dsie_torch.evaluation.plots import plot, plot_curves
+from dsie_torch.evaluation.reliability_plot import draw_reliability
 
-RECIPES = {"MultiR": MULTIR, "DNMAR": DNMAR, "DNMAR*": DNMAR_STAR}
-PAPER_FILES = {"MultiR": "multir", "DNMAR": "dnmar", "DNMAR*": "dnmar_star"}
-SEEDS = range(3)
-
-
-def paper_curve(path):
-    with path.open() as stream:
-        truth = np.array(
-            [row["correct"] == "true" for row in csv.DictReader(stream, delimiter="\t")]
-        )
-    return precision_recall(-np.arange(len(truth)), truth)
-
-
-def runs(data, recipe, batch_size=1024):
-    trainer = replace(recipe.trainer, batch_size=batch_size)
-    return [train(data[seed], replace(recipe, seed=seed, trainer=trainer)) for seed in SEEDS]
-
-
-def cell(finished, split):
-    scores = [run.metrics[split]["ap"] for run in finished]
-    collapsed = sum(run.metrics["status"] != "ok" for run in finished)
-    return f"{np.mean(scores):.3f} ± {np.std(scores):.3f}" + f" ({collapsed} collapsed)" * bool(
-        collapsed
+SEEDS, HIDDEN = range(3), (0, 0.25, 0.5, 0.75)
+MODELS = ("mintz", "multir", "xu13", "dnmar", "dnmar_star", "dnmar_auto")
+IN_PAPER = MODELS[1:-1]
+FILES = {
+    "nyt": {"train": "nyt/train.jsonl", "dev": "nyt/dev.jsonl", "test": "nyt/sentential.txt"},
+    "gids": {"train": "gids/train.tsv", "test": "gids/test.tsv"},
+}
+SWEEP = [
+    {"model": model, "model.alpha_MIT": text, "model.alpha_MID": table, "data.features": features}
+    for features, (model, text), table in product(
+        ("context", "full"),
+        (("dnmar", 100), ("dnmar", 10_000), ("dnmar_star", 1_000)),
+        (0.5, 1, 2, 5, 20),
     )
+]
+prepared = lru_cache(maxsize=6)(prepare)
+
+
+def run_once(overrides):
+    """The metrics and the test curve of `dsie train` with these overrides."""
+    with initialize_config_dir(str(config_folder()), version_base="1.3"):
+        config = compose("train", overrides)
+    data, recipe = data_of(config), recipe_of(config)
+    run = train(prepared(data, recipe.seed if data.hide_facts else 0), recipe)
+    return run.metrics, run.results["test"].overall
+
+
+class Experiments:
+    def __init__(self, root, cache):
+        self.root, self._run = root, Memory(cache, verbose=0).cache(run_once)
+
+    def run(self, data, settings, hidden=0, seed=0):
+        files = {f"data.{role}": f"'{self.root / path}'" for role, path in FILES[data].items()}
+        settings = files | settings | {"data.hide_facts": hidden, "seed": seed}
+        return self._run([f"{key}={value}" for key, value in settings.items()])
+
+    def metrics(self, data, settings, hidden=0):
+        return [self.run(data, settings, hidden, seed)[0] for seed in SEEDS]
+
+    def scores(self, data, settings, hidden=0, split="test"):
+        return [run[split]["ap"] for run in self.metrics(data, settings, hidden)]
+
+    def cell(self, data, settings, hidden=0, split="test"):
+        scores = self.scores(data, settings, hidden, split)
+        collapsed = sum(run["status"] != "ok" for run in self.metrics(data, settings, hidden))
+        note = f" ({collapsed} collapsed)" if collapsed else ""
+        return f"{np.mean(scores):.3f} ± {np.std(scores, ddof=1):.3f}{note}"
+
+    def best_of_sweep(self, data, hidden):
+        """Chosen on the test set itself, which no user could do."""
+        return max(SWEEP, key=lambda settings: self.run(data, settings, hidden)[0]["test"]["ap"])
+
+    def coverage(self, data, hidden):
+        runs = self.metrics(data, {"model": "dnmar_auto"}, hidden)
+        return np.mean([run["train"]["estimated"]["coverage"] for run in runs])
+
+    def calibration(self, data, model, hidden, split):
+        """Both errors, and the mean score and true share of the items scored 0.8 or more."""
+        runs = [run[split]["calibration"] for run in self.metrics(data, {"model": model}, hidden)]
+        top = [one for run in runs for one in run["bins"] if one["score"] >= 0.8]
+        sizes = [one["items"] for one in top]
+        return [
+            *(np.mean([run[key] for run in runs]) for key in ("error", "error_from_0.1")),
+            *(np.average([one[key] for one in top], weights=sizes) for key in ("score", "true")),
+        ]
+
+    def paper_curve(self, model):
+        with (self.root / "paper-curves" / f"{model}.tsv").open() as stream:
+            truth = [row["correct"] == "true" for row in csv.DictReader(stream, delimiter="\t")]
+        return precision_recall(-np.arange(len(truth)), np.array(truth))
+
+
+def draw(experiments, folder):
+    curves = {model: experiments.run("nyt", {"model": model})[1] for model in MODELS}
+    curves |= {f"{model}, paper": experiments.paper_curve(model) for model in IN_PAPER}
+    plot_curves(folder / "sentential.png", "NYT, sentential protocol (seed 0)", curves)
+    for data in ("nyt", "gids"):
+        with plot(folder / f"hidden_{data}.png", 5, 4) as axes:
+            for model in MODELS:
+                scores = [experiments.scores(data, {"model": model}, share) for share in HIDDEN]
+                axes.plot(HIDDEN, np.mean(scores, axis=1), marker="o", label=model)
+            axes.set(title=data.upper(), xlabel="share of facts hidden", ylabel="AP", xticks=HIDDEN)
+            axes.legend(frameon=False)
+        runs = {
+            f"{model}, {share:.0%} hidden": experiments.run(data, {"model": model}, share)[0]
+            for model, share in (("dnmar_auto", 0), ("dnmar_auto", 0.5), ("dnmar_star", 0))
+        }
+        with plot(folder / f"reliability_{data}.png", 5, 4) as axes:
+            systems = {name: run["test"]["calibration"] for name, run in runs.items()}
+            draw_reliability(axes, f"{data.upper()}, test set (seed 0)", systems)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=os.environ.get("DSIE_DATA"))
     parser.add_argument("--out", type=Path, default=Path("runs/results"))
+    parser.add_argument("--cache", help="a folder of finished runs; empty it when the code changes")
     options = parser.parse_args()
     if options.data is None:
         parser.error("give --data, or set DSIE_DATA")
-    root = options.data
-    settings = DataSettings(
-        root / "nyt/train.jsonl", root / "nyt/dev.jsonl", root / "nyt/sentential.txt"
-    )
-    nyt = [prepare(settings)] * len(SEEDS)
-    hidden = [prepare(replace(settings, hide_facts=0.5), seed) for seed in SEEDS]
-    gids = [prepare(DataSettings(root / "gids/train.tsv", test=root / "gids/test.tsv"))] * len(
-        SEEDS
-    )
-    lines = [
-        "| Model | Paper | Sentential | Half the facts hidden | 16 bags a batch | Manual (tuning set) "
-        "| GIDS, held-out |",
-        "|---|---|---|---|---|---|---|",
-    ]
-    curves = {}
-    for name, recipe in RECIPES.items():
-        usual = runs(nyt, recipe)
-        paper = paper_curve(root / "paper-curves" / f"{PAPER_FILES[name]}.tsv")
-        curves |= {name: usual[0].results["test"].overall, f"{name}, paper": paper}
-        tests = (usual, runs(hidden, recipe), runs(nyt, recipe, batch_size=16))
-        cells = [
-            *(cell(done, "test") for done in tests),
-            cell(usual, "dev"),
-            cell(runs(gids, recipe), "test"),
-        ]
-        lines.append(f"| {name} | {paper.average_precision:.3f} | {' | '.join(cells)} |")
-    plot_curves(options.out / "sentential.png", "NYT, sentential protocol (seed 0)", curves)
-    (options.out / "results.md").write_text("\n".join(lines) + "\n", encoding="utf-8")
-    print("\n".join(lines))
+    experiments = Experiments(options.data, options.cache)
+    for data, share, model in product(FILES, HIDDEN, MODELS):  # in this order, data is reused
+        experiments.metrics(data, {"model": model}, share)
+    source = Path(__file__).with_name("results.md.jinja").read_text(encoding="utf-8")
+    template = Template(source, trim_blocks=True, undefined=StrictUndefined)
+    page = template.render(ex=experiments, models=MODELS, in_paper=IN_PAPER, shares=HIDDEN)
+    draw(experiments, options.out / "images")
+    (options.out / "results.md").write_text(page + "\n", encoding="utf-8")
+    print(page)
 
 
 if __name__ == "__main__":

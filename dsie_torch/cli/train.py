@@ -25,11 +25,14 @@ def recipe_of(config: DictConfig) -> Recipe:
     )
 
 
+def data_of(config: DictConfig) -> DataSettings:
+    keys = {key: value for key, value in config.data.items() if key != "base_url"}
+    return settings(DataSettings, keys, "data")
+
+
 def run(config: DictConfig) -> float | None:
     """Returns the dev AP, for sweepers that optimise."""
-    recipe = recipe_of(config)
-    files = {key: value for key, value in config.data.items() if key != "base_url"}
-    data = settings(DataSettings, files, "data")
+    recipe, data = recipe_of(config), data_of(config)
     with start_job(config, recipe.trainer.device) as job:
         prepared = prepare(data, recipe.seed, job.cache)
         if not job.ranks.first:
