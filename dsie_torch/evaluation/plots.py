@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 from dsie_torch.evaluation.curves import Curve
 from dsie_torch.evaluation.protocols import Result
+from dsie_torch.evaluation.reliability_plot import draw_reliability
 from dsie_torch.io.files import StrPath, atomic
 
 _CURVES_PER_PLOT = 10  # as many as there are colours
@@ -60,10 +61,13 @@ def plot_result(folder: Path, split: str, result: Result, note: str = "") -> Non
     """The plots of one split, and the ranking from which `dsie compare` draws its own."""
     result.ranking.save(folder / f"ranking_{split}.npz")
     title = f"{split}, {result.protocol} protocol{note}"
-    plot_curves(folder / f"pr_{split}.png", title, {"all relations": result.overall})
+    kind = "type" if result.protocol == "typing" else "relation"
+    plot_curves(folder / f"pr_{split}.png", title, {f"all {kind}s": result.overall})
+    with plot(folder / f"reliability_{split}.png") as axes:
+        draw_reliability(axes, title, {"all labels": result.more["calibration"]})
     curves = [(f"{name}, {c.positives} true", c) for name, c in result.by_relation.items()]
-    title += ": the commonest relations" if len(curves) > _CURVES_PER_PLOT else ""
-    plot_curves(folder / f"pr_{split}_by_relation.png", title, dict(curves[:_CURVES_PER_PLOT]))
+    title += f": the commonest {kind}s" if len(curves) > _CURVES_PER_PLOT else ""
+    plot_curves(folder / f"pr_{split}_by_{kind}.png", title, dict(curves[:_CURVES_PER_PLOT]))
 
 
 def plot_heat_map(

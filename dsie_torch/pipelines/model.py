@@ -9,6 +9,7 @@ import torch
 from dsie_torch.data.featurize import Featurizer, given_keys
 from dsie_torch.data.rows import KeyChunks
 from dsie_torch.data.templates import Template
+from dsie_torch.entity_typing.knowledge import Knowledge, names_of
 from dsie_torch.errors import require
 from dsie_torch.io.corpus import Corpus
 from dsie_torch.io.files import StrPath
@@ -56,6 +57,7 @@ class InstanceFeatures:
 class RelationModel:
     relations: Classifier
     types: Classifier | None = None
+    typing: Knowledge | None = None  # for task=types, where `relations` scores one mention's types
 
     @property
     def labels(self) -> list[str]:
@@ -63,11 +65,13 @@ class RelationModel:
         return self.relations.labels
 
     def features(self, corpus: Corpus) -> InstanceFeatures:
+        corpus.require_task("types" if self.typing else "relations")
         return InstanceFeatures(corpus, self.relations.templates, self.types)
 
     def scores(self, corpus: Corpus) -> torch.Tensor:
         """[instances, labels] before they become probabilities."""
-        return self.relations.scores(self.features(corpus).keys(np.arange(len(corpus))))
+        scores = self.relations.scores(self.features(corpus).keys(np.arange(len(corpus))))
+        return self.typing.scores(scores, names_of(corpus)) if self.typing else scores
 
     def log_probabilities(self, corpus: Corpus) -> np.ndarray:
         """[instances, labels]"""
@@ -76,12 +80,13 @@ class RelationModel:
     def explain(
         self, features: InstanceFeatures, instance: int, label: str
     ) -> list[tuple[str, float]]:
-        """What each feature adds to `label`'s lead over NA, the largest first."""
+        """What each feature adds to `label`'s lead over NA (or the mean type), largest first."""
         names = features.named(instance)
         ids = self.relations.table.find(np.array(list(names), np.int64))
         weights, column = self.relations.weight, self.labels.index(label)
+        rivals, scale = (slice(1, None), self.typing.scale) if self.typing else (slice(1), 1)
         parts = [
-            (name, float(weights[feature, column] - weights[feature, 0]))
+            (name, scale * float(weights[feature, column] - weights[feature, rivals].mean()))
             for name, feature in zip(names.values(), ids, strict=True)
             if feature >= 0
         ]

@@ -8,6 +8,7 @@ import numpy as np
 import orjson
 from xopen import xopen
 
+from dsie_torch.entity_typing.knowledge import names_of
 from dsie_torch.errors import require
 from dsie_torch.evaluation.protocols import answers_of
 from dsie_torch.io.corpus import Corpus
@@ -28,18 +29,25 @@ _CHUNK = 50_000
 def predictions(model: RelationModel, corpus: Corpus, explain: int = 0) -> Iterator[dict[str, Any]]:
     """A row for each instance, in input order. `explain` features go with each relation found."""
     features, pairs, labels = model.features(corpus), corpus.pairs, model.labels
+    typed = np.exp(model.log_probabilities(corpus)) if model.typing else None
     for start in range(0, len(corpus), _CHUNK):
         instances = np.arange(start, min(start + _CHUNK, len(corpus)))
-        scores = np.exp(model.relations.log_probabilities(features.keys(instances)))
+        if typed is None:
+            scores = np.exp(model.relations.log_probabilities(features.keys(instances)))
+        else:
+            scores = typed[instances]
         sentences = corpus.mentions.sentence[corpus.heads[instances]]
         columns = (
             part.tolist() for part in (instances, pairs[instances], sentences, scores.argmax(1))
         )
         for instance, (head, tail), sentence, best, row in zip(*columns, scores, strict=True):
+            name, label = corpus.entities[head], labels[best]
             prediction = {
-                "head": corpus.entities[head],
-                "tail": corpus.entities[tail],
-                "relation": labels[best],
+                **(
+                    {"entity": name, "type": label}
+                    if model.typing
+                    else {"head": name, "tail": corpus.entities[tail], "relation": label}
+                ),
                 "sentence": corpus.sentences[sentence],
                 "scores": dict(zip(labels, row.tolist(), strict=True)),
             }
@@ -67,7 +75,9 @@ def evaluate(
     """The metrics on a test file. With `out`, they and the plots are written there."""
     folder = None if out is None else output_folder(out, ("metrics.json",), overwrite)
     corpus = read_instances(test)
-    result = answers_of(corpus, model.labels).evaluate(model.log_probabilities(corpus))
+    scores = model.log_probabilities(corpus)
+    listed = model.typing.listed(names_of(corpus)) if model.typing else None
+    result = answers_of(corpus, model.labels, listed).evaluate(scores)
     inputs = {"test": {"path": str(test), "fingerprint": fingerprint(test), "notes": corpus.notes}}
     metrics = {"status": "ok", "test": result.summary(), "inputs": inputs}
     if folder:
