@@ -5,6 +5,8 @@ defaults:
   - inference: local_search
   - trainer: default
   - model: dnmar_star
+  - task: relations
+  - optional task/alphas: ${task}_${model}
   - _self_
   - override hydra/launcher: joblib
 
@@ -23,8 +25,10 @@ hydra:
 
         dsie train model=dnmar data.train=train.jsonl data.test=test.jsonl
         dsie train -m model=dnmar model.alpha_MID=2,5,20
+        dsie train task=types data.docs=tweets.txt data.facts=types.csv data.test=test.conll
 
       Groups:
+        task=relations|types
         model=multir|dnmar|dnmar_star|dnmar_auto|xu13|mintz
         inference=local_search|exact|astar
         side_info=none|popularity|alignment|both

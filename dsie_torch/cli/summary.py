@@ -39,6 +39,9 @@ def print_metrics(metrics: dict[str, Any], folder: object) -> None:
         if split := metrics.get(name):
             text = "AP {ap:.3f}, best F1 {best_f1:.3f} ({protocol} protocol)".format(**split)
             shared = "; training has {pairs_in_train:,} of its {pairs:,} pairs and "
+            if split["protocol"] == "typing":
+                text = "AP {ap:.3f}, F1 of the top type {f1:.3f} (typing protocol)".format(**split)
+                shared = shared.replace("pairs", "names")
             shared += "{sentences_in_train:,} of its {sentences:,} sentences"
             rows.append((name, text + (shared.format(**split["overlap"]) if train else "")))
     rows.append(("status", ": ".join(filter(None, (metrics["status"], metrics.get("problem"))))))

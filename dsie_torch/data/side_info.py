@@ -18,6 +18,11 @@ class SideInfo:
     groups: dict[str, list[str]] = field(
         default_factory=lambda: {group: [] for group in _GROUP_WEIGHTS}
     )
+    prior: bool | None = None  # for typing: use a name's usual type; None follows `alignment`
+
+    @property
+    def uses_prior(self) -> bool:
+        return self.alignment if self.prior is None else self.prior
 
     def __post_init__(self) -> None:
         require(0 <= self.gamma < np.inf, f"side_info.gamma must be 0 or more, not {self.gamma}")

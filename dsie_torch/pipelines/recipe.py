@@ -55,7 +55,7 @@ class Recipe:
 
     def bonus(self, data: Prepared) -> torch.Tensor:
         """[bags, labels] for a perceptron. A `LikelihoodTrainer` sets its own `bonus`."""
-        model = self.model
+        model, data = self.model, data.as_meant() if self.side_info.alignment else data
         if isinstance(model, FeedbackSettings):
             facts = filled_facts(data.bags, len(data.keys), model, self.seed)
             return HardConstraints()(torch.from_numpy(facts))
@@ -85,6 +85,7 @@ class Recipe:
     def _likelihood_trainer(
         self, data: Prepared, model: LikelihoodSettings, ranks: Ranks
     ) -> LikelihoodTrainer:
+        data = data.as_meant() if self.side_info.alignment else data
         bags, evidence, weights = data.bags, None, None
         if isinstance(model, MintzSettings):
             bags = sentence_bags(bags)

@@ -3,7 +3,7 @@
 import math
 import statistics
 from contextlib import ExitStack, nullcontext
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,15 +30,22 @@ class Run(NamedTuple):
     results: dict[str, Result]  # dev and test, where given
 
 
-def _classifier(data: Prepared, recipe: Recipe, weights: dict[str, torch.Tensor]) -> Classifier:
+def _model(data: Prepared, recipe: Recipe, weights: dict[str, torch.Tensor]) -> RelationModel:
     arrays = {name: weight.cpu().numpy() for name, weight in weights.items()}
     weight, bias = arrays["weight"], arrays.get("bias")
-    return Classifier(data.labels, data.templates, data.keys, weight, bias, recipe.multilabel)
+    multilabel = recipe.multilabel and not data.typing  # a mention has one type
+    classifier = Classifier(data.labels, data.templates, data.keys, weight, bias, multilabel)
+    typing = data.typing and data.typing.fitted(
+        classifier.row_scores(data.bags.features), recipe.side_info.uses_prior
+    )
+    return RelationModel(classifier, data.typer, typing)
 
 
-def _score(classifier: Classifier, split: Split) -> Result:
-    scores = classifier.row_scores(split.rows)
-    return split.answers.evaluate(log_probabilities(scores, classifier.multilabel))
+def _score(model: RelationModel, split: Split) -> Result:
+    scores = model.relations.row_scores(split.rows)
+    if model.typing and split.names:
+        scores = model.typing.scores(scores, split.names)
+    return split.answers.evaluate(log_probabilities(scores, model.relations.multilabel))
 
 
 def _metrics(
@@ -108,20 +115,20 @@ def _fit(
             if board:
                 board.add_epoch(report, len(data.bags.features))
             if board and "dev" in data.splits and report.epoch < epochs:
-                classifier = _classifier(data, recipe, trainer.final_weights())
-                board.add_result("dev", _score(classifier, data.splits["dev"]), report.epoch)
-        classifier = _classifier(data, recipe, trainer.final_weights())
+                model = _model(data, recipe, trainer.final_weights())
+                board.add_result("dev", _score(model, data.splits["dev"]), report.epoch)
+        model = _model(data, recipe, trainer.final_weights())
         estimates = trainer.estimates() if isinstance(trainer, LikelihoodTrainer) else {}
         del trainer
-        results = {name: _score(classifier, split) for name, split in data.splits.items()}
-        metrics = _metrics(data, recipe, reports, classifier, results)
+        results = {name: _score(model, split) for name, split in data.splits.items()}
+        metrics = _metrics(data, recipe, reports, model.relations, results)
         if estimates:
             metrics["train"]["estimated"] = estimates
         if board:
             for name, result in results.items():
                 board.add_result(name, result, epochs)
             board.add_settings(recipe.summary() | {"status": metrics["status"]}, list(results))
-    return Run(RelationModel(classifier.pruned(), data.typer), metrics, results)
+    return Run(replace(model, relations=model.relations.pruned()), metrics, results)
 
 
 def train(
