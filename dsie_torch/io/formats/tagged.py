@@ -18,7 +18,7 @@ def looks_like(start: bytes) -> bool:
 
 def add_sentences(corpus: CorpusBuilder, path: StrPath) -> None:
     corpus.protocol = "typing"
-    for number, (words, _, spans) in enumerate(read_conll(path), 1):
+    for number, (words, _, spans, *_) in enumerate(read_conll(path), 1):
         text, words = " ".join(words), list(words)
         try:
             corpus.limit_mentions(len(spans))
