@@ -38,8 +38,36 @@ def _list_facts(bonus: np.ndarray, active: np.ndarray, order: np.ndarray) -> int
 
 
 @inline_kernel
+def _open_indispensable(
+    scores: np.ndarray,
+    bonus: np.ndarray,
+    active: np.ndarray,
+    facts: int,
+    state: np.ndarray,
+    reals: np.ndarray,
+) -> None:
+    """Open each label that pays for itself even if all are open and its best sentences witness."""
+    gain, largest = reals[GAIN], reals[SLACK]
+    for label in active:
+        gain[label], largest[label] = bonus[label], 0.0
+    for sentence in range(len(scores)):
+        best, first, second = 0, -np.inf, -np.inf
+        for label in active:
+            score = scores[sentence, label]
+            if score > first:
+                best, first, second = label, score, first
+            elif score > second:
+                second = score
+        gain[best] += first - second
+        largest[best] = max(largest[best], first - second)
+    for label in active:
+        if bonus[label] < 0 and gain[label] > facts * largest[label]:
+            state[label] = _OPEN
+
+
+@inline_kernel
 def _list_contested(scores: np.ndarray, active: np.ndarray, ints: np.ndarray) -> int:
-    """Most sentences prefer a free label to every penalised one, so no node need look at them."""
+    """Most sentences prefer an open label to every undecided one, so no node need look at them."""
     count = 0
     for sentence in range(len(scores)):
         best = best_allowed(scores[sentence], active, ints[ALLOWED])
@@ -135,6 +163,7 @@ def branch_and_bound(
     for label in active:
         state[label] = _UNDECIDED if bonus[label] < 0 else _OPEN
     facts = _list_facts(bonus, active, ints[ORDER])
+    _open_indispensable(scores, bonus, active, facts, state, reals)
     contested = ints[CONTESTED, : _list_contested(scores, active, ints)]
     best, depth = -np.inf, 0
     for _ in range(max_nodes):
