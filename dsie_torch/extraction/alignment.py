@@ -10,6 +10,7 @@ import pandas as pd
 from dsie_torch.extraction.evidence import corpus_of, describe
 from dsie_torch.extraction.linking import Linked
 from dsie_torch.extraction.passages import Passages, Spool
+from dsie_torch.extraction.pooling import merged
 from dsie_torch.extraction.reading import Reader, type_names
 from dsie_torch.extraction.table import FactTable, pair_keys
 from dsie_torch.io.corpus import Corpus
@@ -46,8 +47,7 @@ class Sampler:
     def sample(self, part: Passages) -> pd.DataFrame:
         batch, table = self.reader.link(part), self.reader.table
         first, second = batch.pairs()
-        keys = np.sort(batch.names.keys[np.stack([first, second])], axis=0)
-        pairs, kinds = pair_keys(*keys), _kinds(batch, first, second, table)
+        pairs, kinds = batch.unordered(first, second), _kinds(batch, first, second, table)
         draws = pair_keys(pairs, np.full_like(pairs, self.seed)).view(np.uint64) / 2.0**64
         rows = pd.DataFrame(
             {
@@ -76,12 +76,7 @@ def make_sampler(reader: Reader, parts: Spool, seed: int) -> Sampler:
 
 def gather(samples: Iterable[pd.DataFrame]) -> pd.DataFrame:
     """The shards' samples as one, with negative pairs in proportion to the table's."""
-    held: list[pd.DataFrame] = []
-    for sample in samples:
-        held.append(sample)
-        if sum(map(len, held[1:])) > len(held[0]):
-            held = [_capped(pd.concat(held))]
-    rows = _capped(pd.concat(held))
+    rows = merged(samples, lambda parts: _capped(pd.concat(parts)), len)
     pairs = rows.drop_duplicates("pair")
     draws = np.sort(pairs.loc[pairs["kind"] != KNOWN, "draw"])
     wanted = max(_FEWEST_NEGATIVES, _NEGATIVES_A_PAIR * (len(pairs) - len(draws)))

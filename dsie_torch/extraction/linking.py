@@ -6,6 +6,7 @@ import numpy as np
 
 from dsie_torch.extraction.passages import Passages
 from dsie_torch.extraction.short_forms import Resolved
+from dsie_torch.extraction.table import pair_keys
 from dsie_torch.keys import span_keys
 
 MAX_GAP = 12  # tokens between the two names of a pair
@@ -28,10 +29,14 @@ class Linked(NamedTuple):
         kept = near & (keys[first] != keys[second])
         return first[kept], second[kept]
 
-    def wordings(self, heads: np.ndarray, tails: np.ndarray) -> np.ndarray:
+    def unordered(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """A key for each pair of entities, whichever comes first."""
+        ends = self.names.keys[first], self.names.keys[second]
+        return pair_keys(np.minimum(*ends), np.maximum(*ends))
+
+    def wordings(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """A key for each pair's wording, equal in the lightly edited copies that fill the news."""
-        part, first, second = self.part, np.minimum(heads, tails), np.maximum(heads, tails)
-        sentence = part.sentences[first]
+        part, sentence = self.part, self.part.sentences[first]
         starts = np.maximum(part.starts[first] - _AROUND, part.sentence_offsets[sentence])
         ends = np.minimum(part.ends[second] + _AROUND, part.sentence_offsets[sentence + 1])
         return span_keys(part.token_keys, starts, ends)

@@ -13,7 +13,7 @@ from dsie_torch.data.templates import TYPE_TEMPLATES, Template
 from dsie_torch.extraction.excerpts import Excerpts
 from dsie_torch.extraction.linking import Linked
 from dsie_torch.extraction.table import FactTable
-from dsie_torch.extraction.type_induction import induce_types, weighted
+from dsie_torch.extraction.type_induction import Profiles, induce_types, weighted
 from dsie_torch.io.corpus import Corpus
 from dsie_torch.keys import KeyTable
 from dsie_torch.nn.classifier import Classifier
@@ -108,10 +108,10 @@ def _induced(
     corpus: Corpus, mentions: np.ndarray, names: np.ndarray, entities: np.ndarray, table: FactTable
 ) -> np.ndarray:
     contexts, spelling = (_profiles(of, corpus, mentions, names) for of in (_CONTEXT, _SPELLING))
-    uses = np.bincount(names)
-    return induce_types(
-        contexts, spelling, uses, table.roles()[entities], table.has_facts(entities)
-    )
+    uses, lengths = np.bincount(names), (corpus.mentions.end - corpus.mentions.start)[mentions]
+    lone = np.bincount(names, lengths) == uses
+    in_table = table.roles()[entities], table.has_facts(entities)
+    return induce_types(Profiles(contexts, spelling, uses, lone, *in_table))
 
 
 def fit_name_types(batches: Iterable[Linked], table: FactTable) -> NameTypes | None:

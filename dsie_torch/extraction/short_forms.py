@@ -13,7 +13,7 @@ from dsie_torch.jit import kernel
 from dsie_torch.keys import KeyTable, find_slot, mix, span_key, span_keys
 
 _LONGEST_PREFIX, _FEWEST_CUTS = 3, 2
-_SHORTENED, _STRAY = 1.0, 2.0
+_SHORTENED, _STRAY = 0.5, 1.5
 _DEPENDENT_SHARE = 0.3  # of a short name's uses, those that must follow a longer form
 _TABLE_VOTES = 2  # as if a name of the table had been seen this often with no longer form
 _FEWEST_COMPANIES, _COMPANY_SHARE, _DROPPED_SHARE = 10, 0.001, 0.35

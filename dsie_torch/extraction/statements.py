@@ -34,36 +34,41 @@ class Scorer:
                 by_path[at], odds[at] = other > odds[at], np.maximum(other, odds[at])
         return odds, by_path
 
-    def statements(self, part: Passages) -> Statements:
+    def statements(self, part: Passages) -> tuple[Statements, np.ndarray]:
+        """And the (pair, wording) of everything that was scored."""
         batch, table = self.reader.link(part), self.reader.table
-        first, second = batch.pairs()
-        heads, tails = np.append(first, second), np.append(second, first)
-        corpus = self.reader.typed(batch, np.arange(len(part.starts)))
-        odds, by_path = self._odds(batch, corpus, heads, tails)
-        rows, relations = np.nonzero(odds > 0)
         keys, entities = batch.names.keys, batch.names.entities
-        pairs = pair_keys(keys[heads], keys[tails])
-        heads, tails, doubt = heads[rows], tails[rows], self.reader.short_forms.doubt(batch.names)
-        votes = pd.DataFrame(
-            {
-                "fact": pair_keys(pairs[rows], relations),
-                "wording": batch.wordings(heads, tails),
-                "odds": odds[rows, relations] - doubt[heads] - doubt[tails],
-            }
+        first, second = batch.pairs()
+        uses = np.stack([batch.unordered(first, second), batch.wordings(first, second)], 1)
+        heads, tails = np.append(first, second), np.append(second, first)
+        corpus = self.reader.typed(batch, np.arange(len(keys)))
+        odds, by_path = self._odds(batch, corpus, heads, tails)
+        rows, relations = np.divmod(np.flatnonzero(odds > 0), odds.shape[1])
+        pairs, doubt = (
+            pair_keys(keys[heads], keys[tails]),
+            self.reader.short_forms.doubt(batch.names),
         )
-        votes = strongest(votes)
+        columns = {
+            "fact": pair_keys(pairs[rows], relations),
+            "wording": uses[rows % len(uses), 1],
+            "odds": odds[rows, relations] - doubt[heads[rows]] - doubt[tails[rows]],
+        }
+        votes = strongest(pd.DataFrame(columns))
         best = votes.drop_duplicates("fact")
-        at = best.index
-        evidence = describe(batch, heads[at], tails[at], type_names(corpus), table).assign(
-            fact=best["fact"].to_numpy(), odds=best["odds"].to_numpy(), relation=relations[at]
+        rows, relations = rows[best.index], relations[best.index]
+        evidence = describe(batch, heads[rows], tails[rows], type_names(corpus), table).assign(
+            fact=best["fact"].to_numpy(),
+            odds=best["odds"].to_numpy(),
+            relation=relations,
+            pair=uses[rows % len(uses), 0],
         )
-        evidence["path"] = evidence["path"].where(by_path[rows[at], relations[at]], "")
-        together = np.unique(pairs[table.related(pairs)])
+        evidence["path"] = evidence["path"].where(by_path[rows, relations], "")
         sizes = Counter(
             documents=len(part.documents),
-            tokens=len(part.tokens),
             sentences=len(part.sentence_offsets) - 1,
+            tokens=len(part.tokens),
             mentions=len(keys),
             pairs=len(first),
         )
-        return Statements(votes, evidence, np.unique(entities[entities >= 0]), together, sizes)
+        named, together = np.unique(entities[entities >= 0]), np.unique(pairs[table.related(pairs)])
+        return Statements(votes, evidence, named, together, sizes), uses

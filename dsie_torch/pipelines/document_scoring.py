@@ -27,7 +27,9 @@ def log_odds(model: RelationModel, corpus: Corpus) -> np.ndarray:
     return leads.numpy()
 
 
-def _read_and_score(context: tuple[MentionFinder, Scorer], documents: list[Document]) -> Statements:
+def _read_and_score(
+    context: tuple[MentionFinder, Scorer], documents: list[Document]
+) -> tuple[Statements, np.ndarray]:
     finder, scorer = context
     return scorer.statements(finder.read(documents))
 

@@ -64,14 +64,22 @@ def test_alignment_caps_a_huge_bag_and_labels_one_direction(tmp_path):
 @pytest.mark.parametrize("shards", [1, 7, 200])
 def test_pooling_keeps_each_facts_best_distinct_wordings_however_it_is_sharded(shards):
     rng = np.random.default_rng(0)
-    votes = pd.DataFrame({"fact": rng.integers(9, size=200), "wording": rng.integers(12, size=200)})
+    votes = pd.DataFrame({"fact": rng.integers(3, size=200), "wording": rng.integers(90, size=200)})
     votes["odds"], none = rng.random(200), np.empty(0, int)
-    parts = [votes[at::shards] for at in range(shards)]
-    found = pooled(Statements(part, part, none, none, Counter(rows=len(part))) for part in parts)
+    parts = [votes[at::shards].assign(pair=votes["fact"] // 2) for at in range(shards)]
+    found = pooled(
+        (
+            Statements(part, part, none, none, Counter(rows=len(part))),
+            part[["pair", "wording"]].to_numpy(),
+        )
+        for part in parts
+    )
     for fact, rows in votes.groupby("fact"):
         best = sorted(rows.groupby("wording")["odds"].max(), reverse=True)[:MAX_WORDINGS]
         assert found.votes.loc[found.votes["fact"] == fact, "odds"].tolist() == best
         assert found.evidence.loc[found.evidence["fact"] == fact, "odds"].tolist() == best[:1]
+        uses = votes.loc[votes["fact"] // 2 == fact // 2, "wording"].nunique()
+        assert found.evidence.loc[found.evidence["fact"] == fact, "uses"].tolist() == [uses]
     assert found.sizes == {"rows": 200}
 
 
