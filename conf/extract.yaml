@@ -2,10 +2,10 @@ defaults:
   - run
   - shards
   - side_info: none
-  - model: dnmar_auto
   - inference: local_search
   - trainer: default
   - _self_
+  - model: dnmar_auto
 
 docs: ???           # a file, a folder or a glob
 facts: null         # a table of head, relation, tail
@@ -14,9 +14,13 @@ lists: null         # more names with their classes, such as entities.csv from d
 model_dir: null     # apply this saved model instead of training one
 
 format: csv         # or tsv, parquet, jsonl
+perceptrons: 4      # DNMAR* models that give a second opinion; 0 leaves model= alone
 held_out: 0.2       # share of the table's pairs hidden to estimate quality; 0 skips the estimate
 language: en        # picks the stop list
 spacy: null         # a spaCy pipeline, such as en_core_web_sm
+
+data:
+  features: context
 
 hydra:
   help:

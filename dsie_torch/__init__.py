@@ -10,6 +10,7 @@ _HOMES = {
     "InputError": "errors",
     "extract": "pipelines.extract",
     "Extractor": "pipelines.extract",
+    "LearnSettings": "pipelines.document_training",
     "read_instances": "io.instances",
     "DataSettings": "pipelines.preparation",
     "prepare": "pipelines.preparation",

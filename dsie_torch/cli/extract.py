@@ -1,6 +1,6 @@
 """`dsie extract`"""
 
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict
 
 from omegaconf import DictConfig
 
@@ -9,16 +9,11 @@ from dsie_torch.cli.summary import print_notes, print_rows
 from dsie_torch.cli.train import recipe_of
 from dsie_torch.errors import require
 from dsie_torch.io.files import output_folder
+from dsie_torch.pipelines.document_training import LearnSettings
 from dsie_torch.pipelines.documents import ReadSettings
 from dsie_torch.pipelines.extract import Extraction, Extractor, extract, results
 
 _SHOWN = 5
-
-
-@dataclass(frozen=True)
-class _Options:
-    format: str
-    held_out: float
 
 
 def _print_summary(result: Extraction, out: object) -> None:
@@ -42,16 +37,15 @@ def run(config: DictConfig) -> None:
     require(
         config.facts or config.model_dir, "give facts=FILE to learn from, or model_dir=DIR to apply"
     )
-    options = settings(_Options, {field.name: config[field.name] for field in fields(_Options)}, "")
     given = {name: config[name] for name in ("language", "spacy", "workers", "cluster")}
     reading = asdict(settings(ReadSettings, given | {"progress": True}, ""))
     overwrite = run_settings(config).overwrite
-    out = output_folder(run_folder(config), results(options.format), overwrite)
+    out = output_folder(run_folder(config), results(config.format), overwrite)
     if config.model_dir:
         result = Extractor.load(config.model_dir).extract(docs, *tables, **reading)
     else:
-        result = extract(
-            docs, *tables, recipe=recipe_of(config), held_out=options.held_out, **reading
-        )
-    result.save(out, options.format, overwrite)
+        given = {name: config[name] for name in ("perceptrons", "held_out")} | dict(config.data)
+        learning = settings(LearnSettings, given, "")
+        result = extract(docs, *tables, recipe=recipe_of(config), learning=learning, **reading)
+    result.save(out, config.format, overwrite)
     _print_summary(result, out / "report.html")

@@ -47,7 +47,7 @@ def weighted(counts: sparse.csr_array) -> sparse.csr_array:
 
 
 def embed(profiles: sparse.csr_array) -> np.ndarray:
-    """Subspace iteration: rough directions are enough, and take a fifth of ARPACK's time."""
+    """By subspace iteration: rough directions are enough, and come far sooner than ARPACK's."""
     size = len(profiles.indptr) - 1, min(_DIMENSIONS + _SPARE, *profiles.shape)
     basis = np.random.default_rng(0).standard_normal(size, np.float32)
     for _ in range(_ITERATIONS):
@@ -135,6 +135,7 @@ def induce_types(names: Profiles) -> np.ndarray:
     for kind in range(other):  # `said Monday` names nobody, where people have two names
         if names.lone[seeds == kind].mean() < _RARELY_LONE:
             types[(types == kind) & names.lone & (seeds != kind)] = other
+    types[top[types[top] < 0]] = other  # one sentence would settle it no better
     sure = top[(names.roles[top].sum(axis=1) >= _SURE_ROLES) & (seeds[top] >= 0)]
     types[sure] = seeds[sure]
     return types

@@ -1,28 +1,70 @@
 """Train on aligned documents, and estimate the result with no labels."""
 
-from dataclasses import replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from dsie_torch.data.bags import Grouping, group_by_pair, hidden_pairs
 from dsie_torch.data.side_info import facts_per_entity
+from dsie_torch.data.templates import FEATURE_SETS
+from dsie_torch.errors import require
 from dsie_torch.io.corpus import Corpus
+from dsie_torch.keys import KeyTable
 from dsie_torch.nn.classifier import Classifier
-from dsie_torch.pipelines.document_scoring import log_odds
+from dsie_torch.pipelines.document_scoring import log_odds, odds_scale
 from dsie_torch.pipelines.model import RelationModel
 from dsie_torch.pipelines.preparation import bag_up
-from dsie_torch.pipelines.recipe import Recipe
+from dsie_torch.pipelines.recipe import DNMAR_STAR, Recipe
 from dsie_torch.pipelines.training import Run, train
 from dsie_torch.ragged import take_rows
 
 _FEWEST_HIDDEN = 5  # pairs, below which an estimate says nothing
 _SMALL_CORPUS = 1_000  # instances, below which even a feature seen once is kept
+_BLEND_SHIFT = 0.7  # the mean of two cautious learners is too cautious
 
 
-def _fit(corpus: Corpus, bags: Grouping, typer: Classifier | None, recipe: Recipe) -> Run:
+@dataclass(frozen=True)
+class LearnSettings:
+    features: str = "full"
+    perceptrons: int = 4  # DNMAR* models whose mean gives a second opinion
+    held_out: float = 0.2  # the share of the table's pairs that is hidden to estimate quality
+
+    def __post_init__(self) -> None:
+        require(self.features in FEATURE_SETS, f"data.features must be one of {[*FEATURE_SETS]}")
+        require(0 <= self.perceptrons <= 100, f"perceptrons={self.perceptrons}: give 0 to 100")
+        require(0 <= self.held_out < 1, f"held_out must be from 0 to below 1, not {self.held_out}")
+
+
+def _blended(main: Classifier, others: list[Classifier]) -> Classifier:
+    """One classifier whose log-odds are half `main`'s and half the mean of the others'."""
+    table, everyone = KeyTable(), [main, *others]
+    rows = [table.add(one.keys) for one in everyone]
+    weight = np.zeros((len(table), len(main.labels)), np.float32)
+    bias = np.full(len(main.labels), _BLEND_SHIFT, np.float32)
+    for one, at in zip(everyone, rows, strict=True):
+        share = odds_scale(one) / (2 if one is main else 2 * len(others))
+        weight[at] += share * (one.weight - one.weight[:, :1])
+        bias += 0 if one.bias is None else share * (one.bias - one.bias[0])
+    bias[0] = 0
+    # The smaller feature set is the start of the larger, so their keys agree.
+    return Classifier(main.labels, main.templates, table.keys, weight, bias, multilabel=True)
+
+
+def _fit(
+    corpus: Corpus, bags: Grouping, typer: Classifier | None, recipe: Recipe, how: LearnSettings
+) -> Run:
     counts = facts_per_entity(bags.pairs, bags.facts.sum(axis=1), len(corpus.entities))
-    return train(bag_up(corpus, bags, counts, typer, 1 + (len(corpus) > _SMALL_CORPUS)), recipe)
+    inputs = corpus, bags, counts, typer, 1 + (len(corpus) > _SMALL_CORPUS)
+    run = train(bag_up(*inputs, how.features), recipe)
+    if not how.perceptrons:
+        return run
+    data = bag_up(*inputs, "context")  # with the names, a perceptron only recalls the table
+    seeds = range(recipe.seed + 1, recipe.seed + 1 + how.perceptrons)
+    runs = [train(data, replace(DNMAR_STAR, seed=seed)) for seed in seeds]
+    sound = [one.model.relations for one in runs if one.metrics["status"] == "ok"]
+    relations = _blended(run.model.relations, sound) if sound else run.model.relations
+    return run._replace(model=replace(run.model, relations=relations))
 
 
 def _stated(model: RelationModel, corpus: Corpus, bags: Grouping, chosen: np.ndarray) -> np.ndarray:
@@ -34,13 +76,14 @@ def _stated(model: RelationModel, corpus: Corpus, bags: Grouping, chosen: np.nda
 
 
 def _held_out(
-    corpus: Corpus, bags: Grouping, typer: Classifier | None, recipe: Recipe, share: float
+    corpus: Corpus, bags: Grouping, typer: Classifier | None, recipe: Recipe, how: LearnSettings
 ) -> dict[str, Any] | None:
-    hidden = hidden_pairs(bags.pairs, bags.facts, share, recipe.seed)
+    hidden = hidden_pairs(bags.pairs, bags.facts, how.held_out, recipe.seed)
     facts, rest = bags.facts[hidden, 1:], bags.facts & ~hidden[:, None]
     if facts.any(axis=1).sum() < _FEWEST_HIDDEN or not rest.any():
         return None
-    model = _fit(corpus, replace(bags, facts=rest), typer, recipe).model
+    quick = replace(how, perceptrons=min(how.perceptrons, 1))
+    model = _fit(corpus, replace(bags, facts=rest), typer, recipe, quick).model
     stated = _stated(model, corpus, bags, np.flatnonzero(hidden))
     back = facts & stated
     return {
@@ -56,14 +99,13 @@ def _held_out(
 
 
 def train_aligned(
-    corpus: Corpus, typer: Classifier | None, recipe: Recipe, held_out: float
+    corpus: Corpus, typer: Classifier | None, recipe: Recipe, how: LearnSettings
 ) -> tuple[RelationModel, dict[str, Any]]:
-    """The estimate comes from a second model, which never sees `held_out` of the table's pairs."""
+    """The estimate comes from a second model, which never sees some of the table's pairs."""
     bags = group_by_pair(corpus)
-    run = _fit(corpus, bags, typer, recipe)
-    kept = {
-        key: run.metrics[key]
-        for key in ("status", "problem", "settings", "train")
-        if key in run.metrics
+    model, metrics, _ = _fit(corpus, bags, typer, recipe, how)
+    kept = {key: metrics[key] for key in ("status", "problem", "train") if key in metrics}
+    return model, kept | {
+        "settings": metrics["settings"] | asdict(how),
+        "held_out": _held_out(corpus, bags, typer, recipe, how),
     }
-    return run.model, kept | {"held_out": _held_out(corpus, bags, typer, recipe, held_out)}

@@ -26,7 +26,7 @@ from dsie_torch.io.files import (
 from dsie_torch.io.name_lists import NameLists
 from dsie_torch.io.tables import write_table
 from dsie_torch.pipelines.document_scoring import score_spool, score_stream
-from dsie_torch.pipelines.document_training import train_aligned
+from dsie_torch.pipelines.document_training import LearnSettings, train_aligned
 from dsie_torch.pipelines.documents import ReadSettings, align, shards_of, studied
 from dsie_torch.pipelines.extract_report import write_extract_report
 from dsie_torch.pipelines.model import RelationModel, load_part
@@ -161,17 +161,16 @@ def extract(
     lists: NameLists | None = None,
     *,
     recipe: Recipe = DNMAR_AUTO,
-    held_out: float = 0.2,
+    learning: LearnSettings | None = None,
     **reading: Any,
 ) -> Extraction:
     """Learn from `facts` how `docs` state them, and find more. `reading` sets `ReadSettings`."""
-    require(0 <= held_out < 1, f"held_out must be from 0 to below 1, not {held_out}")
     settings, skipped = ReadSettings(**reading), Counter[str]()
     table, notes = read_facts(facts, aliases, lists)
     with studied(docs, table, settings, skipped) as study:
         reader, corpus = study.reader, align(study, recipe.seed, settings.where)
         model, metrics = train_aligned(
-            corpus, reader.types and reader.types.tagger, recipe, held_out
+            corpus, reader.types and reader.types.tagger, recipe, learning or LearnSettings()
         )
         del corpus
         found = score_spool(model, reader, study.parts, settings.where)

@@ -4,7 +4,7 @@ import re
 import pandas as pd
 import pytest
 
-from dsie_torch import DataSettings, Extractor, InputError, extract, prepare, train
+from dsie_torch import DNMAR_AUTO, DataSettings, Extractor, InputError, extract, prepare, train
 from dsie_torch.data.generated import generate_pairs
 from dsie_torch.io.documents import Document
 from dsie_torch.io.tables import read_table
@@ -123,8 +123,10 @@ def test_odd_names_survive_every_format(example, tmp_path):
     odd = ["NA", "null", "007", "=1+1"]
     people = [f"Ana Bo{letter}" for letter in "abcd"]
     rows = pd.DataFrame({"head": people, "relation": "works_for", "tail": odd})
-    texts = [f"{head} works for {tail}, officials said." for head, tail in zip(people, odd, strict=True)]
-    result = extract(example.texts + texts, pd.concat([example.table, rows]), held_out=0)
+    texts = [
+        f"{head} works for {tail}, officials said." for head, tail in zip(people, odd, strict=True)
+    ]
+    result = extract(example.texts + texts, pd.concat([example.table, rows]))
     for kind in ("csv", "tsv", "parquet", "jsonl"):
         result.save(tmp_path / kind, kind)
         table = read_table(tmp_path / kind / f"facts.{kind}", ("head", "relation", "tail"))
@@ -135,7 +137,7 @@ def test_odd_names_survive_every_format(example, tmp_path):
 def test_a_model_trained_on_documents_or_instances_extracts(example):
     paths = {"docs": str(example.folder / "docs"), "facts": str(example.folder / "facts.csv")}
     for data in (DataSettings(**paths), DataSettings()):
-        facts = Extractor(train(prepare(data)).model).extract(example.texts).facts
+        facts = Extractor(train(prepare(data), DNMAR_AUTO).model).extract(example.texts).facts
         assert min(precision_and_recall(triples(facts), stated(example.pairs))) > 0.75
 
 

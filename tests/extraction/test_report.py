@@ -9,7 +9,7 @@ def test_the_report_filters_highlights_and_explains(example, result, page, tmp_p
     extraction = result.extractor.extract(
         [*example.texts, f"{TRAP} as expected, Zuri Zamoka was born in Zelapaton."],
         pd.concat(
-            [example.table, pd.DataFrame([[TRAP, TRAP, "x"]], columns=example.table.columns)]
+            [example.table, pd.DataFrame([[TRAP + "!", TRAP, "x"]], columns=example.table.columns)]
         ),
     )
     extraction.save(tmp_path)

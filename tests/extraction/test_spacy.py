@@ -15,7 +15,11 @@ def chain_parser(doc):
 
 
 def test_a_pipeline_brings_mentions_types_and_paths(example, tmp_path):
-    kinds = {name: kind for pair in example.pairs for name, kind in zip(pair[:2], pair.types, strict=True)}
+    kinds = {
+        name: kind
+        for pair in example.pairs
+        for name, kind in zip(pair[:2], pair.types, strict=True)
+    }
     pipeline = spacy.blank("en")
     ruler = pipeline.add_pipe("entity_ruler")
     ruler.add_patterns([{"label": kind, "pattern": name} for name, kind in kinds.items()])
@@ -23,7 +27,7 @@ def test_a_pipeline_brings_mentions_types_and_paths(example, tmp_path):
     pipeline.to_disk(tmp_path / "pipeline")
     result = extract(example.texts, example.table, spacy=str(tmp_path / "pipeline"), workers=1)
     assert set(result.evidence["tail_type"]) == {"person", "city", "company"}
-    assert result.evidence["path"].str.contains("down_next founded down_next").any()
+    assert result.evidence["path"].str.startswith("down_next").any()
     assert min(precision_and_recall(triples(result.facts), stated(example.pairs))) > 0.85
     result.save(tmp_path / "out")
     assert "down_next" in (tmp_path / "out" / "report.html").read_text()

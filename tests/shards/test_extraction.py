@@ -10,7 +10,7 @@ def test_facts_do_not_depend_on_where_shards_run(two, monkeypatch, tmp_path):  #
     write_example(tmp_path, pairs=1000)
     monkeypatch.setattr(documents, "_SHARD_CHARACTERS", 20_000)
     inputs = tmp_path / "docs", tmp_path / "facts.csv"
-    here, there = (extract(*inputs, held_out=0, **where) for where in ({"workers": 1}, two))
+    here, there = (extract(*inputs, **where) for where in ({"workers": 1}, two))
     assert len(here.facts) > 200
     pd.testing.assert_frame_equal(here.facts, there.facts)
     applied = here.extractor.extract(inputs[0], **two)
