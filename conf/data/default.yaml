@@ -8,4 +8,4 @@ test: null
 kb: null
 hide_facts: 0.0
 min_count: 2
-features: context  # or full; for relations only
+features: context  # or full, which also reads the names

@@ -19,12 +19,18 @@ CONTEXT_TEMPLATES = [
     _template("word just before", "word <-3 <", ngram=1),
     _template("word just after", "word > >+3", ngram=1),
 ]
-TOPIC_TEMPLATES = [_template("word near", "word <-15 >+15", ngram=1)]
-# The whole name is no feature: with it a model would copy the dictionary, and not read.
-MENTION_TEMPLATES = [
-    _template("bias"),
-    *CONTEXT_TEMPLATES,
-    *TOPIC_TEMPLATES,
-    _template("word of the name", "word < >", ngram=1),
-    _template("ending", "suffix >-1 >"),
+TOPIC_TEMPLATES = [
+    _template("word before", "word <-12 <", ngram=1),
+    _template("word after", "word > >+12", ngram=1),
 ]
+_SURROUNDINGS = [_template("bias"), *CONTEXT_TEMPLATES, *TOPIC_TEMPLATES]
+# Without the name's own words a scorer cannot copy the dictionary, so it is a second witness
+# beside the prior. `full` is for a model that has no prior.
+MENTION_FEATURES = {
+    "context": _SURROUNDINGS,
+    "full": [
+        *_SURROUNDINGS,
+        _template("word of the name", "word < >", ngram=1),
+        _template("ending", "suffix >-1 >"),
+    ],
+}

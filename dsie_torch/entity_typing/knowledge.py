@@ -11,7 +11,9 @@ from dsie_torch.entity_typing.name_model import NameModel
 from dsie_torch.io.corpus import Corpus
 
 _NEVER = -1e4  # NA's score: a mention is given, so it has some type
-_SPREAD_ALONE, _SPREAD_WITH_PRIOR = 1.5, 0.5  # of a mention's scores, in log-odds
+_SPREAD_ALONE, _SPREAD_WITH_PRIOR = 1.2, 0.4  # of a perceptron's scores, in log-odds
+_PRIOR_WEIGHT = 0.7  # the name model is surer of itself than it should be
+_SHARES_PULL = 3.0  # towards the untuned shares, so that a small dev file moves them little
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Knowledge:
     capitals: Capitals
     names: NameModel | None  # the prior
     scale: float = 1.0  # takes the scorer's scores to log-odds
+    centre: np.ndarray | None = None  # [types] the mean of those scores
 
     def listed(self, names: Sequence[str]) -> np.ndarray:
         return self.dictionary.scores_of(self.dictionary.find(names)).any(axis=1)
@@ -50,13 +53,39 @@ class Knowledge:
         own = [known[at] if at >= 0 else name for name, at in zip(numbers, entities, strict=True)]
         return self.names.log_probabilities(own, self.dictionary.scores_of(entities))[rows]
 
-    def fitted(self, scores: torch.Tensor, prior: bool) -> "Knowledge":
-        """For a scorer that gave `scores` in training. A perceptron's have no unit of their own."""
-        spread = float(scores[:, 1:].std(dim=1, correction=0).mean()) or 1.0
-        wanted = _SPREAD_WITH_PRIOR if prior else _SPREAD_ALONE
-        return replace(self, names=self.names if prior else None, scale=wanted / spread)
+    def tuned(self, names: Sequence[str], truth: np.ndarray) -> "Knowledge":
+        """With the prior's bias for each type set from labelled mentions; `truth` is [names, types].
+
+        A dictionary cannot tell how often each of its types is talked of.
+        """
+        assert self.names is not None
+        labelled = truth.any(axis=1)
+        prior = _PRIOR_WEIGHT * torch.from_numpy(self.prior(names)[labelled])
+        wanted = torch.from_numpy(truth[labelled] / truth[labelled].sum(axis=1, keepdims=True))
+        shift = torch.zeros(truth.shape[1], dtype=prior.dtype)
+        for _ in range(20):  # Newton's method on a convex loss, with bounded steps
+            guess = (prior + shift).softmax(dim=1)
+            slope = (guess - wanted).sum(dim=0) + 2 * _SHARES_PULL * shift
+            curve = (guess.sum(dim=0) + 2 * _SHARES_PULL).diag() - guess.T @ guess
+            shift -= torch.linalg.solve(curve, slope.to(curve)).clamp(-0.5, 0.5)
+        bias = self.names.bias + shift.numpy() / _PRIOR_WEIGHT
+        return replace(self, names=replace(self.names, bias=bias))
+
+    def fitted(self, scores: torch.Tensor, prior: bool, log_odds: bool = False) -> "Knowledge":
+        """For a scorer that gave `scores` in training. A perceptron's are no `log_odds`.
+
+        Beside a prior, which knows how common each type is, only their differences from the
+        average mention's count.
+        """
+        centre = scores[:, 1:].mean(dim=0) * prior
+        spread = float((scores[:, 1:] - centre).std(dim=1, correction=0).mean()) or 1.0
+        scale = 1.0 if log_odds else (_SPREAD_WITH_PRIOR if prior else _SPREAD_ALONE) / spread
+        return replace(
+            self, names=self.names if prior else None, scale=scale, centre=centre.numpy()
+        )
 
     def scores(self, scores: torch.Tensor, names: Sequence[str]) -> torch.Tensor:
         """[mentions, labels] for a softmax. The prior joins only here, so training never saw it."""
-        types = scores[:, 1:] * self.scale + torch.from_numpy(self.prior(names))
-        return torch.nn.functional.pad(types, (1, 0), value=_NEVER)
+        own = scores[:, 1:] - (0 if self.centre is None else torch.from_numpy(self.centre))
+        types = self.scale * own + _PRIOR_WEIGHT * torch.from_numpy(self.prior(names))
+        return torch.nn.functional.pad(types.float(), (1, 0), value=_NEVER)

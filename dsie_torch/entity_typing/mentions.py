@@ -9,6 +9,7 @@ from dsie_torch.cpi.corpus import Spans
 from dsie_torch.entity_typing.capitals import NameFinder
 from dsie_torch.entity_typing.dictionary import Dictionary, plain_names
 from dsie_torch.entity_typing.knowledge import Capitals
+from dsie_torch.errors import require
 from dsie_torch.extraction.mentions import MentionFinder
 from dsie_torch.extraction.passages import Passages
 from dsie_torch.io.corpus import Corpus, CorpusBuilder
@@ -17,7 +18,7 @@ from dsie_torch.text.batches import Batch
 
 _MARGIN = 200  # characters kept on each side of a mention, for text whose sentences never end
 _WORDING = 4  # tokens on each side that must differ, or two mentions are copies
-MAX_SAMPLE = 1_000_000
+_SMALL = 500_000  # rows that are not worth thinning yet
 
 
 class CasualFinder(MentionFinder):
@@ -71,23 +72,27 @@ def mention_rows(dictionary: Dictionary, part: Passages) -> pd.DataFrame:
     )
 
 
-def _thinned(rows: pd.DataFrame, per_name: int) -> pd.DataFrame:
+def _thinned(rows: pd.DataFrame, per_name: int, most: int | None) -> pd.DataFrame:
     """The wordings with the lowest keys: a random sample that no order of the shards changes."""
     rows = rows.sort_values("wording", kind="stable").drop_duplicates(["key", "wording"])
     rank = rows.groupby("key", sort=False).cumcount().to_numpy()
     kept = np.flatnonzero(rank < per_name)
     urgency = rank[kept] + per_name // 4 * (rows["listed"].to_numpy()[kept] < 0)
-    return rows.iloc[np.sort(kept[np.argsort(urgency, kind="stable")[:MAX_SAMPLE]])]
+    return rows.iloc[np.sort(kept[np.argsort(urgency, kind="stable")[:most]])]
 
 
-def sampled(shards: Iterable[pd.DataFrame], per_name: int) -> pd.DataFrame:
-    """At most `per_name` distinct wordings for each entity, so that no name drowns the others."""
+def sampled(shards: Iterable[pd.DataFrame], per_name: int, most: int | None = None) -> pd.DataFrame:
+    """At most `per_name` distinct wordings for each entity, so that no name drowns the others.
+
+    Past `most` rows, the names that have the most lose theirs first.
+    """
     held: list[pd.DataFrame] = []
     for rows in shards:
         held.append(rows)
-        if sum(map(len, held)) > 2 * MAX_SAMPLE:
-            held = [_thinned(pd.concat(held), per_name)]
-    return _thinned(pd.concat(held), per_name).reset_index(drop=True)
+        if sum(map(len, held)) > 2 * len(held[0]) + _SMALL:
+            held = [_thinned(pd.concat(held), per_name, most)]
+    require(held, "the documents hold no text")
+    return _thinned(pd.concat(held), per_name, most).reset_index(drop=True)
 
 
 def corpus_of(rows: pd.DataFrame, dictionary: Dictionary) -> Corpus:

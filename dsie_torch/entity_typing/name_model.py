@@ -16,8 +16,8 @@ SETTINGS = dict(
     unlisted=0.01,
     flatten=0.5,
     trust=0.5,
-    unlisted_test=0.2,
-    amb=1.0,
+    unlisted_test=1.0,
+    amb=2.0,
     edge=0.7,
 )
 

@@ -9,7 +9,7 @@ from dsie_torch.data.bags import Bags, Grouping
 from dsie_torch.data.passages import Passages
 from dsie_torch.data.rows import SparseRows, look_up, number_features
 from dsie_torch.data.templates import FEATURE_SETS, Template
-from dsie_torch.entity_typing.features import MENTION_TEMPLATES
+from dsie_torch.entity_typing.features import MENTION_FEATURES
 from dsie_torch.entity_typing.knowledge import Knowledge, names_of
 from dsie_torch.errors import require
 from dsie_torch.evaluation.overlap import overlaps
@@ -37,8 +37,9 @@ class DataSettings:
     kb: str | None = None  # a larger table of facts, only for counting popularity
     hide_facts: float = 0.0
     min_count: int = 2  # rarer features are dropped
-    features: str = "context"  # for relations
+    features: str = "context"  # `full` also reads the names
     task: str = "relations"  # or types
+    tune_shares: bool = True  # for types: let `dev` say how common each type is
 
     def __post_init__(self) -> None:
         require(
@@ -112,7 +113,7 @@ def bag_up(
         sizes.max() <= MAX_BAG,
         f"{corpus.source} has {sizes.max():,} instances of {names}; the limit is {MAX_BAG:,}",
     )
-    chosen = MENTION_TEMPLATES if corpus.task == "types" else FEATURE_SETS[feature_set]
+    chosen = (MENTION_FEATURES if corpus.task == "types" else FEATURE_SETS)[feature_set]
     templates = chosen if corpus.given is None else None
     features = InstanceFeatures(corpus, templates, typer)
     keys, rows = number_features(features.keys(grouping.instances), min_count)

@@ -19,7 +19,7 @@ from dsie_torch.entity_typing.dictionary import (
     read_dictionary,
 )
 from dsie_torch.entity_typing.features import CONTEXT_TEMPLATES, TOPIC_TEMPLATES
-from dsie_torch.entity_typing.knowledge import Capitals, Knowledge
+from dsie_torch.entity_typing.knowledge import Capitals, Knowledge, names_of
 from dsie_torch.entity_typing.mentions import CasualFinder, corpus_of, mention_rows, sampled
 from dsie_torch.entity_typing.name_fitting import fit_name_model, profiles
 from dsie_torch.entity_typing.name_model import NameModel
@@ -37,7 +37,8 @@ from dsie_torch.text.batches import batches
 from dsie_torch.text.tokens import Vocabulary
 from dsie_torch.training.supervised import span_features
 
-PROFILE_MENTIONS, BAG_MENTIONS = 100, 20  # for each name, at most
+PROFILE_MENTIONS, BAG_MENTIONS = 100, 10  # for each name, at most
+_MOST_MENTIONS = 1_000_000  # that are learnt from
 _VECTOR_MENTIONS = 1_000_000  # word vectors are learnt from the shards that hold about this many
 _MEANT = 0.5  # a listed type counts if it is at least this likely, against the likeliest
 
@@ -75,10 +76,12 @@ def _name_model(study: Study, rows: pd.DataFrame) -> NameModel:
     return fit_name_model(study.dictionary, seen, np.bincount(owners), usage, words)
 
 
-def bag_names(study: Study, where: Workers, min_count: int = 2) -> tuple[Prepared, Corpus]:
+def bag_names(study: Study, where: Workers, data: DataSettings) -> tuple[Prepared, Corpus]:
     """A bag for each listed name that the documents use, and the corpus of their mentions."""
     dictionary = study.dictionary
-    rows = sampled(map_shards(mention_rows, dictionary, study.parts, where), PROFILE_MENTIONS)
+    rows = sampled(
+        map_shards(mention_rows, dictionary, study.parts, where), PROFILE_MENTIONS, _MOST_MENTIONS
+    )
     listed = rows[rows["listed"] >= 0]
     listed = listed[listed.groupby("key").cumcount() < BAG_MENTIONS]
     require(
@@ -94,7 +97,9 @@ def bag_names(study: Study, where: Workers, min_count: int = 2) -> tuple[Prepare
         "the dictionary's names that occur in the documents have fewer than two types in all",
     )
     grouping = replace(group_by_pair(corpus), labels=[NA, *dictionary.types], facts=facts)
-    prepared = bag_up(corpus, grouping, facts.sum(axis=1).astype(float), None, min_count)
+    prepared = bag_up(
+        corpus, grouping, facts.sum(axis=1).astype(float), None, data.min_count, data.features
+    )
     typing = Knowledge(dictionary, study.capitals, _name_model(study, rows))
     odds = np.pad(np.exp(typing.prior([dictionary.plain[at] for at in entities])), ((0, 0), (1, 0)))
     meant = facts & (odds >= _MEANT * (odds * facts).max(axis=1, keepdims=True))
@@ -122,6 +127,15 @@ def _as_documents(corpus: Corpus) -> tuple[list[Document], Dictionary]:
     return documents, dictionary_of(names, types, np.ones(len(names)), corpus.source)
 
 
+def _tuned(prepared: Prepared, dev: Corpus) -> Prepared:
+    assert prepared.typing is not None
+    columns = {name: column for column, name in enumerate(prepared.labels)}
+    truth = np.zeros((len(dev), len(columns)), bool)
+    kinds = np.array([columns.get(name, 0) for name in dev.relations], np.int64)
+    truth[dev.labels[:, 0], kinds[dev.labels[:, 1]]] = True
+    return replace(prepared, typing=prepared.typing.tuned(names_of(dev), truth[:, 1:]))
+
+
 def prepare_types(data: DataSettings, files: dict[str, str], seed: int) -> Prepared:
     others, settings, skipped = read_splits(files, "types"), ReadSettings(), Counter[str]()
     docs: DocumentSource
@@ -132,5 +146,7 @@ def prepare_types(data: DataSettings, files: dict[str, str], seed: int) -> Prepa
         dictionary, notes = read_dictionary(files["facts"], files.get("aliases"))
         docs, notes = files["docs"], {"docs": skipped, **notes}
     with studied(docs, dictionary.hiding(data.hide_facts, seed), settings, skipped) as study:
-        prepared, corpus = bag_names(study, settings.where, data.min_count)
+        prepared, corpus = bag_names(study, settings.where, data)
+    if "dev" in others and data.tune_shares:
+        prepared = _tuned(prepared, others["dev"])
     return with_splits(prepared, corpus, others, {role: dict(n) for role, n in notes.items()})

@@ -1,0 +1,8 @@
+# @package _global_
+# A dictionary lists too many types, not too few: a listed type is cheap to leave out.
+model:
+  alpha_MIT: 1
+  alpha_MID: 100
+
+data:
+  features: full  # this model has no prior, so its scorer reads the name too

@@ -1,0 +1,3 @@
+# @package _global_
+data:
+  features: full  # this model has no prior, so its scorer reads the name too
