@@ -25,7 +25,11 @@ def cached(kind: type[Record], folder: StrPath, key: Any, compute: Callable[[], 
 
     The record's arrays are memory-mapped.
     """
-    entry = Path(folder).expanduser() / digest_of(key)
+    return cached_at(kind, Path(folder).expanduser() / digest_of(key), compute)
+
+
+def cached_at(kind: type[Record], entry: Path, compute: Callable[[], Record]) -> Record:
+    """For a result that outlives a version of the library. The path must cover its inputs."""
     entry.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(entry.with_suffix(".lock")):
         if not entry.exists():

@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from dsie_torch.errors import InputError, require
 from dsie_torch.io.files import METRICS, PARTIAL, StrPath, atomic_outputs, output_folder
+from dsie_torch.io.model_folder import check_replaceable
 from dsie_torch.training.checkpoints import Learner, restore, run_id_of, save_checkpoint
 from dsie_torch.training.ranks import Ranks
 from dsie_torch.training.trainer import EpochReport
@@ -28,6 +29,7 @@ def check_run_folder(out: StrPath, overwrite: bool, resume: bool) -> Path:
         "or overwrite=true to start again",
     )
     folder = output_folder(out, _RESULTS, overwrite or resume)
+    check_replaceable(folder / "model")
     return folder
 
 
