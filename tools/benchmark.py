@@ -162,13 +162,13 @@ class Benchmark:
         with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
             train = [*DSIE, "train", "trainer.epochs=1", f"out={scratch}/run", "overwrite=true"]
             cold, warm = (run(train, DSIE_CACHE=f"{scratch}/cache").seconds for _ in range(2))
-            real = [*DSIE, "train", f"data.train={self.train}", f"out={scratch}/real"]
+            real = [*DSIE, "train", f"data.train={self.train}", *self.options.keys]
             return {
                 "import_torch_seconds": run([sys.executable, "-c", "import torch"]).seconds,
                 "help_seconds": run([*DSIE, "train", "--help"]).seconds,
                 "first_run_seconds": cold,
                 "later_run_seconds": warm,
-                "train_command_seconds": run(real, DSIE_CACHE=f"{scratch}/cache").seconds,
+                "train_command_seconds": run([*real, f"out={scratch}/real"]).seconds,
             }
 
 
@@ -193,6 +193,7 @@ def parse():
     parser.add_argument("--device", default="cpu", help="for the epoch")
     parser.add_argument("--model", default="dnmar_star", help="for the ranks")
     parser.add_argument("--batch-size", type=int, default=1024, help="for the ranks")
+    parser.add_argument("--keys", nargs="*", default=[], help="for the start-up's whole command")
     parser.add_argument("--repeats", type=int, default=3, help="for the epoch")
     parser.add_argument("--peer", help="a command that trains; {file} and {folder} are filled in")
     parser.add_argument("--peer-prepare", help="a command that runs once before it")

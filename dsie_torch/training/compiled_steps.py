@@ -143,6 +143,7 @@ def _label_share(
                 for feature in taken[ends[done + 2] : ends[done + 3]]:
                     for line in range(0, width, _LINE):
                         prefetch(weight, feature * width + line)
+                    prefetch(weight, feature * width + width - 1)  # rows are not aligned
                 sum_rows_into(weight, taken[ends[done] : ends[done + 1]], scores[row])
                 labels[0, row] = _argmax(scores[row])
                 open_question |= labels[0, row] != 0
