@@ -54,7 +54,7 @@ class Knowledge:
         return self.names.log_probabilities(own, self.dictionary.scores_of(entities))[rows]
 
     def tuned(self, names: Sequence[str], truth: np.ndarray) -> "Knowledge":
-        """With the prior's bias for each type set from labelled mentions; `truth` is [names, types].
+        """With the prior's bias for each type set from labelled mentions, as [names, types].
 
         A dictionary cannot tell how often each of its types is talked of.
         """
