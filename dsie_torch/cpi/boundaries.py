@@ -12,6 +12,7 @@ from dsie_torch.cpi.corpus import EDGE, Corpus, Spans, is_tight
 from dsie_torch.cpi.counting import occurrences, pair_keys
 from dsie_torch.cpi.lexicon import (
     CAPITAL,
+    CLITIC,
     COMMON,
     DOT,
     HYPHEN,
@@ -27,7 +28,6 @@ from dsie_torch.cpi.lexicon import (
 from dsie_torch.jit import inline_kernel, kernel
 from dsie_torch.keys import KeyTable, first_positions, span_keys
 from dsie_torch.ragged import offsets_of, take_rows
-from dsie_torch.text.words import normal_form
 
 Run = tuple[int, ...]  # word ids
 LONGEST_NAME = 10
@@ -46,7 +46,7 @@ def _run_end(tokens: np.ndarray, tight: np.ndarray, flags: np.ndarray, end: int)
             end += 1
             continue
         stuck = flag & DOT and is_tight(tight, end) and is_tight(tight, end + 1)
-        if stuck and flags[tokens[end + 1]] & (WORD | CAPITAL) == WORD:  # `Acme.com`
+        if stuck and flags[tokens[end + 1]] & (WORD | CAPITAL | CLITIC) == WORD:  # `Acme.com`
             end += 2
             continue
         after = end
@@ -224,7 +224,8 @@ def _join(corpus: Corpus, flags: np.ndarray, spans: Spans) -> Spans:
     tokens = corpus.tokens
     alone = occurrences(span_keys(tokens, starts, ends))
     gap = starts[1:] - ends[:-1]
-    small = (flags[tokens[ends[:-1]]] & flags[tokens[starts[1:] - 1]] & STOP != 0) & (gap > 0)
+    inside = flags[tokens[ends[:-1]]] & flags[tokens[starts[1:] - 1]]
+    small = (inside & (STOP | CLITIC) != 0) & (gap > 0)
     at = np.flatnonzero(small & (gap <= 2))
     whole = occurrences(span_keys(tokens, starts[at], ends[at + 1]))
     heads = tokens[ends - 1]
@@ -265,7 +266,7 @@ def _widen(corpus: Corpus, flags: np.ndarray, spans: Spans) -> Spans:
     variety = np.bincount(tails, 1 / together)[tails]
     loyal = together >= 0.5 * np.bincount(tokens[ends - 1])[heads]
     ends[at[loyal & (variety < 20) & (ends[at] - starts[at] > 1)]] += 2
-    clitic = np.array([normal_form(word) == "'s" for word in corpus.words])[tokens[ends]]
+    clitic = flags[tokens[ends]] & (CLITIC | LETTER) == CLITIC
     names = KeyTable().add(span_keys(tokens, starts, ends))
     ends += clitic & (np.bincount(names, clitic) >= 0.85 * np.bincount(names) + 2)[names]
     return starts, ends

@@ -275,7 +275,8 @@ def open_corpus(
         return
     prints = {str(file): fingerprint(file) for file in files}
     inputs = [[file.name for file in files], [*prints.values()]]
-    code = "keys cpi/corpus io/documents io/records text/sentences text/tokens text/words"
+    code = "keys cpi/corpus io/decoding io/documents io/records"
+    code += " text/batches text/sentences text/tokens text/words"
     parent = cache_folder() / "indexes" if cache is None else Path(cache).expanduser()
     corpus = Corpus(cached(parent, inputs, code, partial(_write_index, source, workers)), prints)
     corpus.skipped = {why: n for why, n in corpus.skipped.items() if not why.startswith("file")}

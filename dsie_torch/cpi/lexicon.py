@@ -26,7 +26,9 @@ from dsie_torch.text.words import normal_form
     SHOUTED,  # all capitals, unlike its usual spelling: a heading or a dateline
     UPPER,  # all capitals, and longer than one letter
     LISTED,  # in the stop list, whatever its case
-) = (1 << bit for bit in range(14))
+    CLITIC,  # `'s`, or the apostrophe that does for it after a plural
+) = (1 << bit for bit in range(15))
+_CLITICS = frozenset(mark + end for mark in "'\u2019" for end in ("", "s"))
 
 
 def stop_list(language: str, own: Iterable[str] | None = None) -> frozenset[str]:
@@ -87,6 +89,7 @@ def word_flags(corpus: Corpus, stop_words: frozenset[str]) -> np.ndarray:
     particle &= uses <= max(10, corpus.size / 1000)  # or it is an everyday word that links names
     flags[particle | np.array([word == "&" for word in corpus.words])] |= PARTICLE
     flags[lengths == 1] |= LETTER
+    flags[np.array([word in _CLITICS for word in corpus.words])] |= CLITIC
     loud = np.array([word.isupper() for word in corpus.words]) & (lengths > 1)
     flags[loud] |= UPPER
     flags[loud & (uses < 0.1 * (upper + lower))] |= SHOUTED

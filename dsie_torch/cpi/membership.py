@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from functools import cache
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +15,12 @@ from dsie_torch.text.names import NameMatcher, tokenize_names, word_keys
 from dsie_torch.text.tokens import Vocabulary
 
 _PLACES = "SBIE"  # a word's place in a name: sole, first, inner, last
+
+
+class Listed(NamedTuple):
+    match: str  # the token's BIOES tag in the longest listed name
+    main: str  # the class and place in which the lists mostly have its word
+    features: list[str]
 
 
 class Membership:
@@ -53,8 +61,7 @@ class Membership:
         main = f"{self._labels[best]}{_PLACES[counts[best].argmax()]}"
         return main, [*features, f"names={self._labels[best]}{int(np.log(totals[best]))}"]
 
-    def features(self, sentences: Sequence[Sequence[str]]) -> list[tuple[str, str, list[str]]]:
-        """For all tokens in order: place in the longest listed name, main class, other features."""
+    def features(self, sentences: Sequence[Sequence[str]]) -> list[list[Listed]]:
         tokens = [word for words in sentences for word in words]
         ids, offsets = tokenize_names(tokens, self._vocabulary)
         token = row_of_each(offsets)
@@ -66,4 +73,6 @@ class Membership:
         spelled = [self._vocabulary.words[word] for word in used]
         words = np.append(self._words.find(word_keys(spelled, ignore_case=True))[ids], -1)
         leading = np.where(np.diff(offsets), words[offsets[:-1]], -1).tolist()
-        return [(tag, *self._describe(word)) for tag, word in zip(matched, leading, strict=True)]
+        pairs = zip(matched, leading, strict=True)
+        listed = (Listed(tag, *self._describe(word)) for tag, word in pairs)
+        return [list(islice(listed, len(words))) for words in sentences]

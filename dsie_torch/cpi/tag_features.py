@@ -1,11 +1,12 @@
-"""The tagger's features: spelling, neighbours, a file's extra columns, and list membership."""
+"""The tagger's features: spelling, neighbours, a file's extra columns, lists and context."""
 
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
 
-from dsie_torch.cpi.membership import Membership
+from dsie_torch.cpi.membership import Listed, Membership
+from dsie_torch.cpi.tag_context import add_context, fold, passages
 from dsie_torch.io.conll import Sentence
 
 _REPEATS = re.compile(r"(.)\1+")
@@ -15,7 +16,7 @@ _PAD = ["<s>", "<s>"]
 @lru_cache(maxsize=200_000)
 def _spelling(word: str) -> tuple[str, str, list[str]]:
     """The word in lower case, its shape, and its own features."""
-    lower = re.sub(r"\d", "0", word.lower())
+    lower = fold(word)
     kinds = (
         "X" if c.isupper() else "x" if c.isalpha() else "0" if c.isdigit() else c for c in word
     )
@@ -37,25 +38,33 @@ def _window(name: str, values: Sequence[str], reach: int, items: list[list[str]]
         item += (f"{name}<{before} {value}", f"{name}>{value} {after}")
 
 
+def _sentence_features(sentence: Sentence, listed: Sequence[Listed]) -> list[list[str]]:
+    lowers, shapes, own = zip(*map(_spelling, sentence.words), strict=True)
+    items = [list(features) for features in own]
+    _window("lower", lowers, 2, items)
+    _window("shape", shapes, 2, items)
+    for number, column in enumerate(sentence.columns):
+        _window(f"column{number}", column, 1, items)
+    if listed:
+        # In a list's features, case tells `Bill` from `bill`, and an all-capitals line neither.
+        cases = [shape[:2] for shape in shapes]
+        matched, mains, others = zip(*listed, strict=True)
+        for name, values in (("match", matched), ("main", mains)):
+            _window(name, [a + b for a, b in zip(values, cases, strict=True)], 1, items)
+        for item, features, case in zip(items, others, cases, strict=True):
+            item += features
+            item += [feature + case for feature in features]
+    return items
+
+
 def token_features(
     sentences: Sequence[Sentence], lists: Membership | None
 ) -> Iterator[list[list[str]]]:
     """For each sentence, each token's features."""
-    listed = iter(lists.features([sentence.words for sentence in sentences]) if lists else ())
-    for words, columns, _ in sentences:
-        lowers, shapes, own = zip(*map(_spelling, words), strict=True)
-        items = [list(features) for features in own]
-        _window("lower", lowers, 2, items)
-        _window("shape", shapes, 2, items)
-        for number, column in enumerate(columns):
-            _window(f"column{number}", column, 1, items)
-        if lists:
-            # In a list's features, case tells `Bill` from `bill`, and an all-capitals line neither.
-            cases = [shape[:2] for shape in shapes]
-            matched, mains, others = zip(*islice(listed, len(words)), strict=True)
-            for name, values in (("match", matched), ("main", mains)):
-                _window(name, [a + b for a, b in zip(values, cases, strict=True)], 1, items)
-            for item, features, case in zip(items, others, cases, strict=True):
-                item += features
-                item += [feature + case for feature in features]
-        yield items
+    words = [sentence.words for sentence in sentences]
+    remaining = iter(lists.features(words) if lists else [[] for _ in words])
+    for passage in passages(sentences):
+        listed = list(islice(remaining, len(passage)))
+        items = list(map(_sentence_features, passage, listed))
+        add_context(passage, listed, items)
+        yield from items

@@ -16,6 +16,7 @@ class Sentence(NamedTuple):
     words: Sequence[str]
     columns: Sequence[Sequence[str]] = ()  # those between word and tag, such as POS and chunk
     spans: Sequence[Span] = ()
+    document: int = 0  # equal for the sentences of one document
 
 
 def spans_of(tags: Sequence[str]) -> list[Span]:
@@ -51,12 +52,12 @@ def _is_tag(text: str) -> bool:
 def read_conll(path: StrPath) -> list[Sentence]:
     sentences: list[Sentence] = []
     rows: list[list[str]] = []
-    width = 0
+    width = document = 0
 
     def finish() -> None:
         if rows:
             words, *columns, tags = zip(*rows, strict=True)
-            sentences.append(Sentence(words, columns, spans_of(tags)))
+            sentences.append(Sentence(words, columns, spans_of(tags), document))
             rows.clear()
 
     with open_text(path) as stream:
@@ -66,6 +67,7 @@ def read_conll(path: StrPath) -> list[Sentence]:
             ]
             if not cells or cells[0] == "-DOCSTART-":
                 finish()
+                document += bool(cells)
             elif len(cells) > 1 and _is_tag(cells[-1]):
                 width = width or len(cells)
                 if len(cells) != width:

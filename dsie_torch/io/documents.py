@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from html.entities import html5
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -23,6 +24,8 @@ from dsie_torch.io.records import TABLE_FORMATS, MissingColumns, as_text, read_r
 LONGEST_PLAIN_DOCUMENT = 100_000
 _PLAIN_FORMATS = ("", ".txt", ".text", ".md")
 _BLANK_LINE = re.compile(r"\n[^\S\n]*\n\s*")
+_MARGINS = (45, 120)  # characters, in hard-wrapped text
+_STOPS, _CLOSERS = tuple(".!?:"), "\"')]\u2019\u201d\u00bb"
 _ENTITY = re.compile(r"&(#\d{1,7};|#[xX][0-9a-fA-F]{1,6};|\w{2,32};)")
 
 Mention = tuple[int, int, str | None]  # start, end (excluded) and type
@@ -112,12 +115,27 @@ def _plain_pieces(file: Path) -> Iterator[str]:
             start = end
 
 
+def _unwrap(text: str) -> str:
+    """Join a paragraph's lines if a margin broke them: each is full, and most stop mid-sentence."""
+    if not _MARGINS[0] <= text.find("\n") <= _MARGINS[1]:
+        return text
+    lines = text.split("\n")
+    margin = max(map(len, lines))
+    full = all(
+        len(one) + len(after.lstrip().partition(" ")[0]) >= 0.85 * margin
+        for one, after in pairwise(lines)
+    )
+    ended = [line.rstrip().rstrip(_CLOSERS).endswith(_STOPS) for line in lines]
+    wrapped = margin <= _MARGINS[1] and full and ended[-1] and 2 * sum(ended[:-1]) < len(lines)
+    return " ".join(lines) if wrapped else text
+
+
 def _plain_documents(file: Path, name: str) -> Iterator[Document]:
     line = 1
     for piece in _plain_pieces(file):
         if text := piece.strip():
             first = line + piece.count("\n", 0, piece.index(text[0]))
-            yield Document(f"{name}:{first}", _unescape(text))
+            yield Document(f"{name}:{first}", _unescape(_unwrap(text)))
         line += piece.count("\n")
 
 

@@ -3,6 +3,7 @@
 import csv
 import datetime
 import io
+import os
 import re
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -79,7 +80,7 @@ class _Columns:
         self.source, self.required, self.wanted = source, required, [*required, *optional]
 
     def locate(self, header: Iterable[Any]) -> list[int | None] | None:
-        names = [as_text(cell).strip(" \t\xa0\ufeff").casefold() for cell in header]
+        names = ["_".join(as_text(cell).strip("\ufeff").casefold().split()) for cell in header]
         found = []
         for column in self.wanted:
             others = [name for name in _SYNONYMS.get(column, ()) if name not in self.wanted]
@@ -241,8 +242,8 @@ def _json_lines(path: StrPath, columns: _Columns) -> Iterator[Record]:
             yield line, [None if at is None else values[at] for at in places]
 
 
-def source_name(source: StrPath | pd.DataFrame) -> str:
-    return "the DataFrame" if isinstance(source, pd.DataFrame) else str(source)
+def source_name(source: object) -> str:
+    return str(source) if isinstance(source, str | os.PathLike) else f"the {type(source).__name__}"
 
 
 def read_records(

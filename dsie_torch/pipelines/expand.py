@@ -66,14 +66,20 @@ class Expansion:
         return out
 
 
+def _precision(cell: str) -> float:
+    number = pd.to_numeric(cell.replace(",", ".").removesuffix("%"), errors="coerce")
+    precision = float(number) / (100 if cell.endswith("%") else 1) if cell else _UNSTATED_PRECISION
+    require(0 <= precision <= 1, f"precision must be a number from 0 to 1, not {cell!r}")
+    return precision
+
+
 def read_patterns(source: StrPath | pd.DataFrame) -> tuple[dict[str, dict[Pattern, float]], Table]:
     table = read_table(source, ["class", "pattern"], ["precision", "names"])
     require(len(table.frame), f"{source_name(source)} holds no patterns")
     classes: dict[str, dict[Pattern, float]] = {}
     for line, row in zip(table.lines, table.frame.to_dict("records"), strict=True):
         try:
-            precision = float(row.get("precision", "").replace(",", ".") or _UNSTATED_PRECISION)
-            require(0 <= precision <= 1, f"precision {precision} is not between 0 and 1")
+            precision = _precision(row.get("precision", ""))
             classes.setdefault(row["class"], {})[Pattern.parse(row["pattern"])] = precision
         except ValueError as error:
             raise InputError.at(source_name(source), line, str(error)) from error

@@ -19,7 +19,9 @@ from dsie_torch.io.conll import Sentence, read_conll
 from dsie_torch.io.documents import Document, DocumentSource, read_documents
 from dsie_torch.io.files import StrPath, atomic, fingerprint, write_json
 from dsie_torch.io.name_lists import NameLists, read_name_lists
+from dsie_torch.io.records import source_name
 from dsie_torch.io.tables import write_table
+from dsie_torch.ragged import row_of_each
 from dsie_torch.shards import Workers, map_shards
 from dsie_torch.text.batches import Batch, Tokenizer, document_groups
 from dsie_torch.text.sentences import is_abbreviation
@@ -27,6 +29,9 @@ from dsie_torch.text.tokens import Vocabulary
 
 _FORMAT = "dsie tagger 1"
 _COLUMNS = ["document", "start", "end", "type", "entity", "score"]
+_IS_SEED = dict.fromkeys(["", "true", "1", "yes"], True) | dict.fromkeys(
+    ["false", "0", "no"], False
+)
 MOST_TYPES = 200  # a CRF's time grows with the square
 _SHARD_CHARACTERS = 200_000
 
@@ -41,7 +46,10 @@ def _lists(source: NameLists | None) -> tuple[pd.DataFrame, dict[str, int]]:
         return pd.DataFrame({"class": [], "entity": [], "is_seed": np.empty(0, bool)}), {}
     table = read_name_lists(source, ["is_seed"])
     marks = table.frame.get("is_seed", pd.Series("", table.frame.index)).str.lower()
-    return table.frame.assign(is_seed=~marks.isin(["false", "0", "no"])), table.skipped
+    for row in np.flatnonzero(~marks.isin(list(_IS_SEED)))[:1]:
+        problem = f"is_seed must be true or false, not {marks.iloc[row]!r}"
+        raise InputError.at(source_name(source), table.lines[row], problem)
+    return table.frame.assign(is_seed=marks.map(_IS_SEED)), table.skipped
 
 
 def _conll_tokens(batch: Batch) -> Iterator[list[tuple[int, int]]]:
@@ -65,14 +73,17 @@ def _mentions(context: tuple[Crf, Tokenizer], documents: list[Document]) -> list
     crf, tokenizer = context
     batch = tokenizer(documents)
     tokens = list(_conll_tokens(batch))
-    sentences = [Sentence([batch.text[a:b] for a, b in spans]) for spans in tokens]
+    owners = row_of_each(batch.document_offsets).tolist()
+    sentences = [
+        Sentence([batch.text[a:b] for a, b in spans], document=owner)
+        for spans, owner in zip(tokens, owners, strict=True)
+    ]
     rows = []
-    for spans, found in zip(tokens, crf.predict(sentences), strict=True):
+    for spans, owner, found in zip(tokens, owners, crf.predict(sentences), strict=True):
+        origin = int(batch.document_starts[owner])
         for (first, limit, kind), score in found.items():
             start, end = spans[first][0], spans[limit - 1][1]
-            number = np.searchsorted(batch.document_starts, start, "right") - 1
-            origin = int(batch.document_starts[number])
-            place = (documents[number].id, start - origin, end - origin)
+            place = (documents[owner].id, start - origin, end - origin)
             rows.append((*place, kind, batch.text[start:end], round(score, 4)))
     return rows
 

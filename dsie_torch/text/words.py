@@ -29,7 +29,7 @@ class WordProperty:
 
 
 def normal_form(word: str, ignore_case: bool = False) -> str:
-    """One spelling for what looks the same: composed accents and straight apostrophes."""
+    """One spelling for what looks the same: in accents, apostrophes and soft hyphens."""
     if not word.isascii():
-        word = unicodedata.normalize("NFC", word).replace("\u2019", "'")
+        word = unicodedata.normalize("NFC", word).replace("\u2019", "'").replace("\xad", "")
     return word.casefold() if ignore_case else word

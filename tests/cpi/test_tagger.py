@@ -64,6 +64,17 @@ def test_seeds_copied_from_the_training_data_do_no_harm(monkeypatch):
     assert confidence(Tagger.fit(train, seeds)) < plain - 0.05 < guarded
 
 
+def test_a_name_is_typed_by_its_other_occurrences_in_its_own_document():
+    train = []
+    for number, one in enumerate(sentences(TRAIN, clear=False)):
+        cue = "in" if one.spans[0][2] == "LOC" else "with"
+        clear = one._replace(words=["talks", cue, *one.words[2:]])
+        train += [sentence._replace(document=number) for sentence in (clear, one)]
+    tagger, name = Tagger.fit(train), CITIES[150]
+    texts = [f"talks {cue} {name} ended.\ntalks about {name} ended." for cue in ("in", "with")]
+    assert tagger.tag(texts)["type"].tolist() == ["LOC", "LOC", "PER", "PER"]
+
+
 def test_types_and_train_tokens_limit_training():
     tagger = Tagger.fit(sentences(TRAIN, clear=True), types=["LOC"], train_tokens=98)
     assert tagger.about["tokens"] == 100
@@ -87,7 +98,7 @@ def test_the_command_trains_saves_and_tags_raw_text(dsie, tmp_path):
     for name, part in (("train", TRAIN), ("test", TEST)):
         blocks = (
             "".join(f"{word} X {tag}\n" for word, tag in zip(words, tags_of(spans, 5), strict=True))
-            for words, _, spans in sentences(part, clear=False)
+            for words, _, spans, _ in sentences(part, clear=False)
         )
         (tmp_path / name).write_text("\n".join(blocks))
     rows = [f"{kind},{name},False\n" for kind, names in LISTS.items() for name in names]

@@ -1,5 +1,6 @@
 import json
 import re
+import textwrap
 from collections import Counter
 
 import pandas as pd
@@ -38,6 +39,16 @@ def test_a_file_with_no_blank_lines_comes_in_bounded_pieces(tmp_path, monkeypatc
     texts = [document.text for document in read_documents(tmp_path / "a.txt")]
     assert max(map(len, texts)) <= 100
     assert separator.join(texts) == separator.join(lines)
+
+
+def test_hard_wrapped_paragraphs_are_joined_and_other_lines_are_not(tmp_path):
+    sentence = "Mira Holt founded Brightlane in the old harbour district of Oslo."
+    wrapped = textwrap.fill(" ".join([sentence] * 5), 72)
+    others = ["\n".join([line] * 4) for line in (sentence, sentence[:-1])]
+    others.append(f"{sentence[:50]}\n{sentence} {sentence}")  # a headline
+    (tmp_path / "a.txt").write_text("\n\n".join([wrapped, *others]))
+    texts = [document.text for document in read_documents(tmp_path / "a.txt")]
+    assert texts == [" ".join([sentence] * 5), *others]
 
 
 def test_a_folder_passes_over_other_tables_and_says_so(tmp_path, monkeypatch):
