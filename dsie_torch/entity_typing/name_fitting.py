@@ -14,17 +14,13 @@ from scipy.special import log_softmax, logsumexp, softmax
 
 from dsie_torch.data.rows import SparseRows
 from dsie_torch.entity_typing.dictionary import Dictionary
-from dsie_torch.entity_typing.name_model import (
-    PLACES,
-    SETTINGS,
-    NameModel,
-    listing_evidence,
-    spelling,
-)
+from dsie_torch.entity_typing.name_model import PLACES, NameModel, listing_evidence, spelling
 from dsie_torch.entity_typing.word_vectors import WordVectors
 from dsie_torch.keys import KeyTable, string_keys
 
-_STEPS = 30
+_STEPS, _DECAY = 30, 2.0
+_MOST_NAMES = 200_000  # that are learnt from
+_TRAINING_DOUBT, _LEAST_DOUBT = 0.1, 0.02
 
 Block = sparse.csr_array | np.ndarray
 
@@ -54,15 +50,14 @@ def _fit(blocks: list[Block], evidence: np.ndarray, importance: np.ndarray) -> l
     optimizer = torch.optim.LBFGS(
         weights, max_iter=_STEPS, history_size=5, line_search_fn="strong_wolfe"
     )
-    decay = SETTINGS["decay"]
 
     def loss() -> float:
         guess = log_softmax(sum(b @ w.numpy() for b, w in zip(blocks, weights, strict=True)), 1)
         fit = logsumexp(guess + evidence, 1, keepdims=True)
         slope = (np.exp(guess) - np.exp(guess + evidence - fit)) * importance[:, None]
         for block, weight in zip(blocks, weights, strict=True):
-            weight.grad = torch.from_numpy(block.T @ slope) + decay * weight
-        return float(decay / 2 * sum(w.square().sum() for w in weights) - importance @ fit[:, 0])
+            weight.grad = torch.from_numpy(block.T @ slope) + _DECAY * weight
+        return float(_DECAY / 2 * sum(w.square().sum() for w in weights) - importance @ fit[:, 0])
 
     optimizer.step(loss)
     return [weight.numpy() for weight in weights]
@@ -76,15 +71,17 @@ def fit_name_model(
     words: WordVectors,
 ) -> NameModel:
     """`seen` are the plain names of the documents, with their `mentions` and `usage` profiles."""
-    listed = dictionary.scores
-    names = dictionary.plain[: len(listed)]
-    seen_keys = string_keys(seen)
-    found = KeyTable(seen_keys).find(string_keys(names))
-    known = np.flatnonzero(found >= 0)
-    pick = sparse.csr_array(
-        (np.ones(len(known), np.float32), (known, found[known])), (len(names), len(seen))
-    )
+    seen_keys, entities = string_keys(seen), dictionary.plain[: len(dictionary.scores)]
+    found = KeyTable(seen_keys).find(string_keys(entities))
+    senses = (dictionary.scores > 0).sum(axis=1)
+    # Names that are often used, surely listed and have one type teach the most.
+    importance = np.log2(2 + mentions[found] * (found >= 0)) / 2 / senses.clip(1) ** 2
+    importance *= dictionary.scores.max(axis=1)
+    best = np.sort(np.argsort(-importance, kind="stable")[:_MOST_NAMES])
+    names, listed = [entities[at] for at in best], dictionary.scores[best]
+    found, importance = found[best], importance[best].astype(np.float32)
     contexts = sparse.hstack(list(usage), "csr")
+    used = sparse.diags_array(found >= 0, dtype=np.float32) @ contexts[found]
 
     # A feature of one name alone would only copy the dictionary.
     distinct, counts = np.unique(spelling(names)[1], return_counts=True)
@@ -93,16 +90,12 @@ def fit_name_model(
     embedded = np.hstack([_matrix(names, KeyTable(keys)) @ words.vectors for keys in placed])
 
     # Nearly every short name is somebody's, so a rare type's listing says more.
-    listing = ((listed > 0).sum(axis=0).clip(1) / len(listed)) ** -SETTINGS["rarity"]
-    evidence = listing_evidence(listed, listing, SETTINGS["unlisted"])
-    importance = (
-        np.log2(2 + pick @ mentions)
-        / 2
-        * listed.max(axis=1)
-        / (listed > 0).sum(axis=1).clip(1) ** SETTINGS["amb"]
-    )
-    blocks = [_matrix(names, own), embedded, pick @ contexts]
-    weights = _fit(blocks, evidence, importance.astype(np.float32))
+    listing = ((listed > 0).sum(axis=0).clip(1) / len(listed)) ** -0.5
+    # The more names a dictionary gives several types, the less a listing settles.
+    doubt = float(np.clip(2 * (senses[senses > 0] > 1).mean(), _LEAST_DOUBT, 1))
+    evidence = listing_evidence(listed, listing, min(doubt, _TRAINING_DOUBT))
+    blocks = [_matrix(names, own), embedded, used]
+    weights = _fit(blocks, evidence, importance)
 
     table = KeyTable(own.keys)
     rows = [table.add(keys) for keys in placed]
@@ -111,5 +104,5 @@ def fit_name_model(
         weight[ids] += words.vectors @ part
     meant = softmax(sum(b @ w for b, w in zip(blocks, weights, strict=True)) + evidence, 1)
     # A dictionary's size for a type says little of how often the type is talked of.
-    bias = -SETTINGS["flatten"] * np.log(np.average(meant, 0, importance))
-    return NameModel(table.keys, weight, seen_keys, contexts @ weights[2], bias, listing)
+    bias = -0.5 * np.log(np.average(meant, 0, importance))
+    return NameModel(table.keys, weight, seen_keys, contexts @ weights[2], bias, listing, doubt)

@@ -10,16 +10,7 @@ from dsie_torch.keys import KeyTable, code_points, span_keys, string_keys
 from dsie_torch.ragged import offsets_of, row_of_each
 
 PLACES = ("word ", "first ", "last ")
-SETTINGS = dict(
-    decay=2.0,
-    rarity=0.5,
-    unlisted=0.01,
-    flatten=0.5,
-    trust=0.5,
-    unlisted_test=1.0,
-    amb=2.0,
-    edge=0.7,
-)
+_EDGE = 0.7  # the value of a first or a last word
 
 
 def spelling(names: Sequence[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -31,7 +22,7 @@ def spelling(names: Sequence[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         values += [1, *[1 / len(words)] * len(words)]
         if len(words) > 1:
             own += [PLACES[1] + words[0], PLACES[2] + words[-1]]
-            values += [SETTINGS["edge"]] * 2
+            values += [_EDGE] * 2
         spelt += own
         rows += [row] * len(own)
     parts = [(np.array(rows, np.int64), string_keys(spelt), np.array(values))]
@@ -53,6 +44,7 @@ class NameModel:
     usage: np.ndarray  # [seen, types] what the words around them there say
     bias: np.ndarray  # [types]
     listing: np.ndarray  # [types] how much a listing of each type counts
+    doubt: float  # how much the lack of one does
 
     @cached_property
     def _tables(self) -> tuple[KeyTable, KeyTable]:
@@ -63,10 +55,7 @@ class NameModel:
         features, seen = self._tables
         found = seen.find(string_keys(names))
         usage = self.usage[found] * (found >= 0)[:, None]
-        evidence = SETTINGS["trust"] * listing_evidence(
-            listed, self.listing, SETTINGS["unlisted_test"]
-        )
-        scores = usage + self.bias + evidence
+        scores = usage + self.bias + listing_evidence(listed, self.listing, self.doubt)
         rows, keys, values = spelling(names)
         ids = features.find(keys)
         for kind, weight in enumerate(self.weight.T):
@@ -74,6 +63,14 @@ class NameModel:
         return scores - np.logaddexp.reduce(scores, axis=1, keepdims=True)
 
 
-def listing_evidence(listed: np.ndarray, listing: np.ndarray, unlisted: float) -> np.ndarray:
-    """The log-likelihood of a name's listings, were it of each type, up to a constant."""
-    return np.log(listed * listing + unlisted, dtype=np.float32)
+def listing_evidence(listed: np.ndarray, listing: np.ndarray, doubt: float) -> np.ndarray:
+    """The log-likelihood of each name's scores, were it of each type, up to a constant.
+
+    A name whose best score is 0.8 is, one time in five, in the dictionary by mistake.
+
+    >>> np.exp(listing_evidence(np.array([[1, 0], [0.5, 0]]), np.array([2, 2]), 0.5)).round(1)
+    array([[2.5, 0.5],
+           [2. , 1. ]], dtype=float32)
+    """
+    mistaken = 1 - listed.max(axis=1, keepdims=True)
+    return np.log(listed * listing + doubt + mistaken, dtype=np.float32)

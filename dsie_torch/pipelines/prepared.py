@@ -90,10 +90,12 @@ class Prepared:
     generated: bool = False
     passages: Passages | None = None
     typing: Knowledge | None = None  # for task=types
-    meant: np.ndarray | None = None  # for it too: those of `bags.facts` that the text likely means
+    meant: np.ndarray | None = (
+        None  # for it too: the types that the text likely means, as `bags.facts`
+    )
 
     def as_meant(self) -> "Prepared":
-        """For typing, without the listed types that the text is unlikely to mean."""
+        """For typing, with the types that the text likely means in place of the listed ones."""
         return (
             self if self.meant is None else replace(self, bags=replace(self.bags, facts=self.meant))
         )

@@ -40,7 +40,7 @@ from dsie_torch.training.supervised import span_features
 PROFILE_MENTIONS, BAG_MENTIONS = 100, 10  # for each name, at most
 _MOST_MENTIONS = 1_000_000  # that are learnt from
 _VECTOR_MENTIONS = 1_000_000  # word vectors are learnt from the shards that hold about this many
-_MEANT = 0.5  # a listed type counts if it is at least this likely, against the likeliest
+_MEANT = 0.5  # a type counts as meant if it is at least this likely, against the likeliest
 
 
 class Study(NamedTuple):
@@ -102,7 +102,7 @@ def bag_names(study: Study, where: Workers, data: DataSettings) -> tuple[Prepare
     )
     typing = Knowledge(dictionary, study.capitals, _name_model(study, rows))
     odds = np.pad(np.exp(typing.prior([dictionary.plain[at] for at in entities])), ((0, 0), (1, 0)))
-    meant = facts & (odds >= _MEANT * (odds * facts).max(axis=1, keepdims=True))
+    meant = odds >= _MEANT * odds.max(axis=1, keepdims=True)
     return replace(prepared, typing=typing, meant=meant), corpus
 
 
