@@ -22,16 +22,15 @@ def _columns(bags: Bags, popularity: np.ndarray) -> list[np.ndarray]:
     pair = unordered_pairs(bags)
     own, entities = np.bincount(pair, facts)[pair], bags.pairs.max() + 1
     in_table = facts_per_entity(bags.pairs, facts, entities)[bags.pairs.T]
-    in_text = facts_per_entity(bags.pairs, sentences, entities)[bags.pairs.T]
     others = [np.maximum(count - own, 0) + 1 for count in (popularity, in_table.max(axis=0))]
-    return [sentences, *others, in_text.min(axis=0), in_text.max(axis=0)]
+    return [sentences, *others]
 
 
 def coverage_evidence(bags: Bags, popularity: np.ndarray | None) -> np.ndarray:
     """[bags, kinds] a constant 1 and, unless `popularity` is None, logarithms of counts.
 
-    They count the pair's sentences, and each entity's other facts and sentences. Each is 0 for the
-    average pair of the table.
+    They count the pair's sentences, and each entity's other facts. Each is 0 for the average pair
+    of the table.
     """
     columns = [] if popularity is None else _columns(bags, popularity)
     listed = bags.facts.any(axis=1)
