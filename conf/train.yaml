@@ -6,7 +6,7 @@ defaults:
   - trainer: default
   - model: dnmar_star
   - task: relations
-  - optional task/alphas: ${task}_${model}
+  - optional task/by_model: ${task}_${model}
   - _self_
   - override hydra/launcher: joblib
 
@@ -29,7 +29,7 @@ hydra:
 
       Groups:
         task=relations|types
-        model=multir|dnmar|dnmar_star|dnmar_auto|xu13|mintz
+        model=multir|dnmar|dnmar_star|dnmar_auto|xu13|mintz|mintz_star
         inference=local_search|exact|astar
         side_info=none|popularity|alignment|both
         data=default|nyt10|nyt10m   (default with no data.train: a generated corpus)

@@ -1,7 +1,7 @@
 """The choices that make each model, and how it is trained."""
 
 import math
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import torch
@@ -125,6 +125,8 @@ DNMAR_STAR = Recipe(ModelSettings("dnmar_star", 1_000.0, 1.5), SideInfo(True, Tr
 DNMAR_AUTO = Recipe(AutoSettings("dnmar_auto"), SideInfo(True), trainer=TrainerSettings(epochs=3))
 XU13 = Recipe(FeedbackSettings("xu13"))
 MINTZ = Recipe(MintzSettings("mintz"), trainer=TrainerSettings(epochs=3))
+MINTZ_STAR = replace(MINTZ, model=MintzSettings("mintz_star"), side_info=SideInfo(alignment=True))
 RECIPES = {
-    recipe.model.name: recipe for recipe in (MINTZ, MULTIR, XU13, DNMAR, DNMAR_STAR, DNMAR_AUTO)
+    recipe.model.name: recipe
+    for recipe in (MINTZ, MINTZ_STAR, MULTIR, XU13, DNMAR, DNMAR_STAR, DNMAR_AUTO)
 }

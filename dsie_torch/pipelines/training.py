@@ -36,7 +36,7 @@ def _model(data: Prepared, recipe: Recipe, weights: dict[str, torch.Tensor]) -> 
     multilabel = recipe.multilabel and not data.typing  # a mention has one type
     classifier = Classifier(data.labels, data.templates, data.keys, weight, bias, multilabel)
     typing = data.typing and data.typing.fitted(
-        classifier.row_scores(data.bags.features), recipe.side_info.uses_prior
+        classifier.row_scores(data.bags.features), recipe.side_info.uses_prior, recipe.multilabel
     )
     return RelationModel(classifier, data.typer, typing)
 
