@@ -5,6 +5,8 @@ defaults:
 model_dir: ???
 data:
   test: ???
+trainer:
+  device: cpu  # for a model with an encoder
 
 hydra:
   help:

@@ -6,6 +6,8 @@ model_dir: ???
 input: ???
 output: ???
 explain: 0
+trainer:
+  device: cpu  # for a model with an encoder
 
 hydra:
   help:

@@ -2,15 +2,22 @@
 
 from omegaconf import DictConfig
 
+from dsie_torch.cli.config import settings
 from dsie_torch.cli.summary import print_notes
 from dsie_torch.errors import require
 from dsie_torch.pipelines.model import RelationModel
 from dsie_torch.pipelines.scoring import predict
+from dsie_torch.training import TrainerSettings
+
+
+def model_of(config: DictConfig) -> RelationModel:
+    device = settings(TrainerSettings, config.trainer, "trainer").device
+    return RelationModel.load(config.model_dir, device)
 
 
 def run(config: DictConfig) -> None:
     source, output, explain = config.input, config.output, config.explain
     require(type(explain) is int, f"explain must be a number of features, not {explain!r}")
-    corpus = predict(RelationModel.load(config.model_dir), source, output, explain)
+    corpus = predict(model_of(config), source, output, explain)
     print_notes(source, corpus.notes)
     print(f"wrote {len(corpus):,} predictions to {output}")

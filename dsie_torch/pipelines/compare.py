@@ -8,7 +8,7 @@ import numpy as np
 
 from dsie_torch.errors import require
 from dsie_torch.evaluation.significance import Ranking, bootstrap, bootstrap_p, t_test
-from dsie_torch.io.files import StrPath, output_folder
+from dsie_torch.io.files import StrPath, atomic_outputs, output_folder
 from dsie_torch.pipelines.finished import FinishedRun, by_system, read_runs
 
 RESULTS = ("comparison.csv", "pairs.csv", "comparison.png")
@@ -99,7 +99,8 @@ def compare(
         from dsie_torch.io.tables import write_table
 
         curves = ([ranking.curve for ranking in group] for group in rankings)
-        plot_systems(folder / "comparison.png", title, dict(zip(groups, curves, strict=True)))
-        write_table(pd.DataFrame(pairs), folder / "pairs.csv")
-        write_table(pd.DataFrame(systems), folder / "comparison.csv")
+        with atomic_outputs(folder) as drafts:
+            plot_systems(drafts / "comparison.png", title, dict(zip(groups, curves, strict=True)))
+            write_table(pd.DataFrame(pairs), drafts / "pairs.csv")
+            write_table(pd.DataFrame(systems), drafts / "comparison.csv")
     return Comparison(title, systems, pairs)

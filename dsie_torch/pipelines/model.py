@@ -7,8 +7,11 @@ import numpy as np
 import torch
 
 from dsie_torch.data.featurize import Featurizer, given_keys
+from dsie_torch.data.passages import Passages
 from dsie_torch.data.rows import KeyChunks
 from dsie_torch.data.templates import Template
+from dsie_torch.encoding.scorer import EncoderScorer
+from dsie_torch.encoding.states import FrozenReader
 from dsie_torch.entity_typing.knowledge import Knowledge, names_of
 from dsie_torch.errors import require
 from dsie_torch.io.corpus import Corpus
@@ -54,10 +57,21 @@ class InstanceFeatures:
 
 
 @dataclass(frozen=True)
+class _Saved:
+    """`model.json`, of format version 1."""
+
+    relations: Classifier
+    types: Classifier | None
+    typing: Knowledge | None
+    has_encoder: bool
+
+
+@dataclass(frozen=True)
 class RelationModel:
     relations: Classifier
     types: Classifier | None = None
     typing: Knowledge | None = None  # for task=types, where `relations` scores one mention's types
+    encoder: EncoderScorer | None = None
 
     @property
     def labels(self) -> list[str]:
@@ -70,8 +84,28 @@ class RelationModel:
 
     def scores(self, corpus: Corpus) -> torch.Tensor:
         """[instances, labels] before they become probabilities."""
-        scores = self.relations.scores(self.features(corpus).keys(np.arange(len(corpus))))
-        return self.typing.scores(scores, names_of(corpus)) if self.typing else scores
+        instances = np.arange(len(corpus))
+        return self.completed(
+            self.relations.scores(self.features(corpus).keys(instances)),
+            names_of(corpus) if self.typing else None,
+            Passages.of(corpus, instances) if self.encoder else None,
+        )
+
+    def completed(
+        self,
+        sparse: torch.Tensor,
+        names: list[str] | None,
+        passages: Passages | None,
+        reader: FrozenReader | None = None,
+    ) -> torch.Tensor:
+        """The `sparse` scores, with what the names' prior and the encoder add to them."""
+        scores = self.typing.scores(sparse, names) if self.typing and names else sparse
+        if not (self.encoder and passages):
+            return scores
+        mixed = self.encoder.mixed(scores, passages, reader)
+        if self.typing:
+            mixed[:, 0] = scores[:, 0]  # NA stays ruled out
+        return mixed
 
     def log_probabilities(self, corpus: Corpus) -> np.ndarray:
         """[instances, labels]"""
@@ -85,27 +119,34 @@ class RelationModel:
         ids = self.relations.table.find(np.array(list(names), np.int64))
         weights, column = self.relations.weight, self.labels.index(label)
         rivals, scale = (slice(1, None), self.typing.scale) if self.typing else (slice(1), 1)
+        scale *= self.encoder.sparse_weight if self.encoder else 1
         parts = [
             (name, scale * float(weights[feature, column] - weights[feature, rivals].mean()))
             for name, feature in zip(names.values(), ids, strict=True)
-            if feature >= 0
+            if feature >= 0 and scale
         ]
         return sorted(parts, key=lambda part: -part[1])
 
     def save(self, folder: StrPath, **parts: Any) -> None:
         """Each of `parts` is a further record, which `load_part` reads back by its name."""
         with new_model_folder(folder) as draft:
-            for stem, record in {"model": self, **parts}.items():
+            own = _Saved(self.relations, self.types, self.typing, self.encoder is not None)
+            for stem, record in {"model": own, **parts}.items():
                 save_record(record, draft, stem)
+            if self.encoder:
+                self.encoder.save(draft)
 
     @classmethod
-    def load(cls, folder: StrPath) -> "RelationModel":
+    def load(cls, folder: StrPath, device: str = "cpu") -> "RelationModel":
+        """Only an encoder runs on the `device`."""
         with opened_model_folder(folder) as path:
-            model = load_record(cls, path, "model")
-            for classifier in filter(None, (model.relations, model.types)):
+            saved = load_record(_Saved, path, "model")
+            for classifier in filter(None, (saved.relations, saved.types)):
                 for template in classifier.templates or ():
                     template.as_numbers()  # fails here, and not in the middle of predicting
-            return model
+            labels = len(saved.relations.labels)
+            encoder = EncoderScorer.load(path, labels, device) if saved.has_encoder else None
+            return cls(saved.relations, saved.types, saved.typing, encoder)
 
 
 def load_part(kind: type[Record], folder: StrPath, stem: str) -> Record:

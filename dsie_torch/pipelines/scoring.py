@@ -8,34 +8,46 @@ import numpy as np
 import orjson
 from xopen import xopen
 
+from dsie_torch.encoding.states import FrozenReader
 from dsie_torch.entity_typing.knowledge import names_of
 from dsie_torch.errors import require
-from dsie_torch.evaluation.protocols import answers_of
+from dsie_torch.evaluation.protocols import Result, answers_of
 from dsie_torch.io.corpus import Corpus
 from dsie_torch.io.files import (
     StrPath,
     atomic,
+    atomic_outputs,
     existing_file,
     fingerprint,
     output_folder,
     write_json,
 )
 from dsie_torch.io.instances import read_instances
+from dsie_torch.nn.classifier import log_probabilities
 from dsie_torch.pipelines.model import RelationModel
+from dsie_torch.pipelines.prepared import Split
 
 _CHUNK = 50_000
+
+
+def score_split(model: RelationModel, split: Split, reader: FrozenReader | None = None) -> Result:
+    """For a model that still has all the features of the data that `split` was prepared with."""
+    sparse = model.relations.row_scores(split.rows)
+    scores = model.completed(sparse, split.names, split.passages, reader)
+    return split.answers.evaluate(log_probabilities(scores, model.relations.multilabel))
 
 
 def predictions(model: RelationModel, corpus: Corpus, explain: int = 0) -> Iterator[dict[str, Any]]:
     """A row for each instance, in input order. `explain` features go with each relation found."""
     features, pairs, labels = model.features(corpus), corpus.pairs, model.labels
-    typed = np.exp(model.log_probabilities(corpus)) if model.typing else None
+    # An encoder must read the sentences in the batches of `evaluate` to give its very scores.
+    whole = np.exp(model.log_probabilities(corpus)) if model.typing or model.encoder else None
     for start in range(0, len(corpus), _CHUNK):
         instances = np.arange(start, min(start + _CHUNK, len(corpus)))
-        if typed is None:
+        if whole is None:
             scores = np.exp(model.relations.log_probabilities(features.keys(instances)))
         else:
-            scores = typed[instances]
+            scores = whole[instances]
         sentences = corpus.mentions.sentence[corpus.heads[instances]]
         columns = (
             part.tolist() for part in (instances, pairs[instances], sentences, scores.argmax(1))
@@ -83,6 +95,7 @@ def evaluate(
     if folder:
         from dsie_torch.evaluation.plots import plot_result  # matplotlib is slow to import
 
-        plot_result(folder, "test", result)
-        write_json(folder / "metrics.json", metrics)
+        with atomic_outputs(folder) as drafts:
+            plot_result(drafts, "test", result)
+            write_json(drafts / "metrics.json", metrics)
     return metrics

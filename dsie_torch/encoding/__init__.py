@@ -1,0 +1,1 @@
+"""`scorer=encoder`: a small network over the states of a pretrained text encoder."""

@@ -1,0 +1,31 @@
+"""The choices of `scorer=encoder`. conf/scorer/encoder.yaml holds the same defaults."""
+
+import math
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from dsie_torch.errors import require
+
+
+@dataclass(frozen=True)
+class EncoderSettings:
+    encoder: str = "distilbert/distilbert-base-uncased"
+    layers: int | None = None
+    sparse_share: float = 0.4
+    epochs: int = 3
+    fine_tune: bool = False
+    fine_tune_epochs: int = 1
+    fine_tune_rate: float = 3e-5
+    sentences_per_bag: int | None = None
+    keep_states: bool = True
+
+    def __post_init__(self) -> None:
+        share = self.sparse_share
+        require(0 <= share < 1, f"scorer.sparse_share must be from 0 to below 1, not {share}")
+        for name in ("layers", "epochs", "fine_tune_epochs", "fine_tune_rate", "sentences_per_bag"):
+            size = getattr(self, name)
+            require(size is None or 0 < size < math.inf, f"scorer.{name} must be above 0")
+
+    def summary(self) -> dict[str, Any]:
+        chosen = {key: value for key, value in asdict(self).items() if key != "keep_states"}
+        return {"scorer": "encoder"} | {f"scorer.{key}": value for key, value in chosen.items()}

@@ -1,0 +1,87 @@
+"""The second half of a run with `scorer=encoder`: from the sparse model and its bonus onwards."""
+
+import time
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from dsie_torch.encoding.encoder import TextEncoder
+from dsie_torch.encoding.learning import Lesson, fine_tune, first_rows, fit_network
+from dsie_torch.encoding.network import layouts_of
+from dsie_torch.encoding.scorer import EncoderScorer, network_scores
+from dsie_torch.encoding.settings import EncoderSettings
+from dsie_torch.encoding.states import FrozenReader
+from dsie_torch.errors import require
+from dsie_torch.evaluation.protocols import Result
+from dsie_torch.io.files import cache_folder
+from dsie_torch.pipelines.model import RelationModel
+from dsie_torch.pipelines.prepared import Prepared
+from dsie_torch.pipelines.recipe import Recipe
+from dsie_torch.pipelines.scoring import score_split
+from dsie_torch.training.likelihood import LikelihoodTrainer
+
+_LAYER_SHARE = 2 / 3  # the last layers serve the task that the encoder was pretrained on
+_PAIR_SENTENCES, _NAME_SENTENCES = 200, 3
+
+
+class Encoded(NamedTuple):
+    model: RelationModel
+    results: dict[str, Result]
+    predicted: np.ndarray  # a label for each training sentence
+    report: dict[str, Any]
+
+
+def _spread(scores: torch.Tensor) -> float:
+    return float(scores.std(dim=1).mean()) or 1.0
+
+
+class EncoderStage:
+    """Opens the encoder at once, so that a wrong name stops a run before it has trained."""
+
+    def __init__(self, data: Prepared, recipe: Recipe, settings: EncoderSettings) -> None:
+        require(
+            data.passages is not None,
+            "scorer=encoder needs the places of the mentions, which MultiR protobuf lacks",
+        )
+        self._data, self._recipe, self._settings = data, recipe, settings
+        self._encoder = TextEncoder(settings.encoder, settings.layers, _LAYER_SHARE)
+
+    def fit(self, model: RelationModel, trainer: object, progress: bool = False) -> Encoded:
+        """`trainer` has trained the sparse `model`, and may have estimated the bonus on the way."""
+        data, recipe, settings, encoder = self._data, self._recipe, self._settings, self._encoder
+        assert data.passages is not None
+        most = settings.sentences_per_bag or (_NAME_SENTENCES if data.typing else _PAIR_SENTENCES)
+        if isinstance(trainer, LikelihoodTrainer):
+            bags, bonus, search = trainer.bags, trainer.bonus, None
+        else:
+            bags, bonus, search = data.bags, recipe.bonus(data), recipe.inference
+        rows, offsets = first_rows(bags.offsets, most)
+        lesson = Lesson(data.passages.take(rows), offsets, bonus, search, bool(data.typing))
+        cache = cache_folder() / "states" if settings.keep_states else None
+        began, device = time.perf_counter(), recipe.trainer.device
+        reader = FrozenReader(encoder.to(device), cache, progress)
+        states = reader.read(lesson.passages)
+        encoded, rng = time.perf_counter(), np.random.default_rng([recipe.seed, 0, 2])
+        with torch.random.fork_rng():
+            torch.manual_seed(rng.integers(2**62))
+            network = fit_network(lesson, states, settings.epochs, device, rng)
+            own = network_scores(network, states, layouts_of(lesson.passages))
+            if settings.fine_tune:
+                epochs, rate = settings.fine_tune_epochs, settings.fine_tune_rate
+                fine_tune(lesson, encoder, network, epochs, rate, rng, progress)
+                reader = FrozenReader(encoder)
+        report = {
+            "layers": encoder.model.config.num_hidden_layers,
+            "sentences": len(rows),
+            "encoding_seconds": encoded - began,
+            "learning_seconds": time.perf_counter() - encoded,
+        }
+        sparse, share = model.relations.row_scores(data.bags.features), settings.sparse_share
+        # A perceptron's scores have no unit of their own; the others are log-odds already.
+        scale = _spread(own) / _spread(sparse[rows]) if search and not data.typing else 1.0
+        model = replace(model, encoder=EncoderScorer(encoder, network, 1 - share, share * scale))
+        results = {name: score_split(model, split, reader) for name, split in data.splits.items()}
+        sparse[rows] = share * scale * sparse[rows] + (1 - share) * own
+        return Encoded(model, results, sparse.argmax(dim=1).numpy(), report)
