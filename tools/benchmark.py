@@ -163,12 +163,13 @@ class Benchmark:
             train = [*DSIE, "train", "trainer.epochs=1", f"out={scratch}/run", "overwrite=true"]
             cold, warm = (run(train, DSIE_CACHE=f"{scratch}/cache").seconds for _ in range(2))
             real = [*DSIE, "train", f"data.train={self.train}", *self.options.keys]
+            real += [f"out={scratch}/real"]
             return {
                 "import_torch_seconds": run([sys.executable, "-c", "import torch"]).seconds,
                 "help_seconds": run([*DSIE, "train", "--help"]).seconds,
                 "first_run_seconds": cold,
                 "later_run_seconds": warm,
-                "train_command_seconds": run([*real, f"out={scratch}/real"]).seconds,
+                "train_command_seconds": run(real, DSIE_CACHE=f"{scratch}/cache").seconds,
             }
 
 
