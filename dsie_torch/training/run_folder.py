@@ -18,7 +18,8 @@ from dsie_torch.training.ranks import Ranks
 from dsie_torch.training.trainer import EpochReport
 
 CHECKPOINT = "checkpoint.safetensors"
-_RESULTS = ("model", METRICS)
+_RESULTS = ("model", METRICS, "config.yaml")
+_SCORES = "pr_{}.png", "pr_{}_by_relation.png", "reliability_{}.png", "ranking_{}.npz"
 
 
 def check_run_folder(out: StrPath, overwrite: bool, resume: bool) -> Path:
@@ -51,8 +52,10 @@ class RunFolder:
             shutil.rmtree(left_by_a_kill, ignore_errors=True)
         if self.finished and self._resumed:
             self._checkpoint.unlink()
+        # An earlier run may have had a test set that this one lacks.
+        scores = [path / name.format(split) for name in _SCORES for split in ("dev", "test")]
         events = [] if self._resumed else path.glob("events.out.tfevents.*")
-        self._stale = [*events, *path.glob("pr_*.png")]
+        self._stale = [*events, *scores] if overwrite else []
 
     def _own_metrics(self) -> dict[str, Any] | None:
         with suppress(FileNotFoundError, ValueError):

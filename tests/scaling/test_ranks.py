@@ -62,11 +62,12 @@ def test_three_ranks_take_the_steps_of_one_process(tmp_path):
             torch.testing.assert_close(load_file(tmp_path / f"{kind}{rank}"), expected)
 
 
-@pytest.mark.parametrize("model", ["dnmar_star", "dnmar_auto"])
+@pytest.mark.parametrize(("model", "features"), [("dnmar_star", "context"), ("dnmar_auto", "full")])
 def test_two_ranks_write_one_folder_with_the_model_of_one_process(
-    model, train_file, tmp_path, contents
+    model, features, train_file, tmp_path, contents
 ):
-    alone = train(prepare(DataSettings(train_file)), RECIPES[model], tmp_path / "alone")
+    data = prepare(DataSettings(train_file, features=features))
+    alone = train(data, RECIPES[model], tmp_path / "alone")
     done = torchrun(
         2, ROOT / "train.py", f"model={model}", f"data.train={train_file}", cwd=tmp_path
     )

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import torch
 
-from dsie_torch import DataSettings, InputError, prepare, train
+from dsie_torch import DNMAR_AUTO, DataSettings, InputError, prepare, train
 from dsie_torch.training.checkpoints import restore, save_checkpoint
 from dsie_torch.training.run_folder import CHECKPOINT, RunFolder, open_run
 from tests.scaling import killed, learners
@@ -130,6 +130,22 @@ def test_overwriting_spares_a_folder_that_is_no_model(data, tmp_path):
     (tmp_path / "model/notes.txt").touch()
     with pytest.raises(InputError, match="other files than a model's"):
         train(data, RECIPE, tmp_path, overwrite=True)
+
+
+def test_overwriting_leaves_nothing_of_the_earlier_run(data, train_file, tmp_path, contents):
+    train(prepare(DataSettings(train_file, test=train_file)), RECIPE, tmp_path)
+    assert "pr_test.png" in contents(tmp_path)
+    train(data, RECIPE, tmp_path, overwrite=True)
+    names = sorted(file.name.split(".")[0] for file in tmp_path.iterdir())
+    assert names == ["events", "metrics", "model"]
+
+
+def test_dnmar_auto_resumes_to_the_same_model(data, interrupt, tmp_path, contents):
+    recipe = replace(DNMAR_AUTO, trainer=replace(RECIPE.trainer, epochs=6))
+    interrupt(tmp_path / "cut", recipe)
+    train(data, recipe, tmp_path / "cut", resume=True)
+    train(data, recipe, tmp_path / "whole")
+    assert contents(tmp_path / "cut/model") == contents(tmp_path / "whole/model")
 
 
 def test_ctrl_c_leaves_the_earlier_run_whole(data, interrupt, tmp_path, contents):

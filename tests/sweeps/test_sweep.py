@@ -86,3 +86,16 @@ def test_a_sweep_goes_past_a_collapse_with_capped_threads(dsie, tmp_path, monkey
     for job in "0123":
         threads = map(int, (folder / job / "threads").read_text().split())
         assert max(threads) <= max(1, joblib.cpu_count() // 2)
+
+
+def test_a_submitit_sweep_is_kept_unless_resumed_and_then_only_finished(dsie, tmp_path):
+    pytest.importorskip("submitit", reason="needs the slurm extra")
+    sweep = "train", "-m", "model=dnmar", "trainer.epochs=2", "out=sweep"
+    done = dsie(*sweep, "model.alpha_MID=2", "hydra/launcher=submitit_local")
+    assert done.returncode == 0, done.stderr
+    first = (tmp_path / "sweep/0/metrics.json").read_bytes()
+    assert "already holds a sweep" in dsie(*sweep, "model.alpha_MID=2,5").stderr
+    done = dsie(*sweep, "model.alpha_MID=2,5", "hydra/launcher=submitit_local", "resume=true")
+    assert done.returncode == 0, done.stderr
+    assert [row["alpha_MID"] for row in table(tmp_path / "sweep")] == ["2.0", "5.0"]
+    assert (tmp_path / "sweep/0/metrics.json").read_bytes() == first
