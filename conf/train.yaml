@@ -4,6 +4,7 @@ defaults:
   - side_info: none
   - inference: local_search
   - trainer: default
+  - scorer: sparse
   - model: dnmar_star
   - task: relations
   - optional task/by_model: ${task}_${model}
@@ -30,6 +31,7 @@ hydra:
       Groups:
         task=relations|types
         model=multir|dnmar|dnmar_star|dnmar_auto|xu13|mintz|mintz_star
+        scorer=sparse|encoder
         inference=local_search|exact|astar
         side_info=none|popularity|alignment|both
         data=default|nyt10|nyt10m   (default with no data.train: a generated corpus)

@@ -6,6 +6,7 @@ from dsie_torch.cli.config import in_sweep, run_settings, settings
 from dsie_torch.cli.job import start_job
 from dsie_torch.cli.summary import print_metrics
 from dsie_torch.data.side_info import SideInfo
+from dsie_torch.encoding.settings import EncoderSettings
 from dsie_torch.inference import Search
 from dsie_torch.pipelines.preparation import DataSettings, prepare
 from dsie_torch.pipelines.recipe import DNMAR, RECIPES, Recipe
@@ -22,6 +23,7 @@ def recipe_of(config: DictConfig) -> Recipe:
         settings(Search, config.inference, "inference"),
         settings(TrainerSettings, config.trainer, "trainer"),
         run_settings(config).seed,
+        settings(EncoderSettings, config.scorer, "scorer") if config.scorer else None,
     )
 
 

@@ -9,6 +9,7 @@ import torch
 from dsie_torch.data.bags import sentence_bags
 from dsie_torch.data.coverage_evidence import coverage_evidence
 from dsie_torch.data.side_info import SideInfo
+from dsie_torch.encoding.settings import EncoderSettings
 from dsie_torch.inference import Search
 from dsie_torch.nn import HardConstraints, MissingData, SparseLinear
 from dsie_torch.nn.missing_data import check_alpha
@@ -47,6 +48,7 @@ class Recipe:
     inference: Search = field(default_factory=Search)
     trainer: TrainerSettings = field(default_factory=TrainerSettings)
     seed: int = 0
+    scorer: EncoderSettings | None = None  # None for the sparse scorer alone
 
     @property
     def multilabel(self) -> bool:
@@ -115,6 +117,7 @@ class Recipe:
             **({} if self.multilabel else search),
             "epochs": self.trainer.epochs,
             "seed": self.seed,
+            **(self.scorer.summary() if self.scorer else {"scorer": "sparse"}),
         }
 
 

@@ -7,16 +7,19 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from tqdm import tqdm
 
 from dsie_torch.evaluation.protocols import Result
 from dsie_torch.io.files import StrPath, write_json
-from dsie_torch.nn.classifier import Classifier, log_probabilities
+from dsie_torch.nn.classifier import Classifier
 from dsie_torch.pipelines.model import RelationModel
-from dsie_torch.pipelines.preparation import Prepared, Split
+from dsie_torch.pipelines.preparation import Prepared
 from dsie_torch.pipelines.recipe import DNMAR_STAR, Recipe
 from dsie_torch.pipelines.runs import run_id
+from dsie_torch.pipelines.scoring import score_split
+from dsie_torch.pipelines.with_encoder import EncoderStage
 from dsie_torch.training import EpochReport
 from dsie_torch.training.collapse import diagnose
 from dsie_torch.training.likelihood import LikelihoodTrainer
@@ -41,21 +44,13 @@ def _model(data: Prepared, recipe: Recipe, weights: dict[str, torch.Tensor]) -> 
     return RelationModel(classifier, data.typer, typing)
 
 
-def _score(model: RelationModel, split: Split) -> Result:
-    scores = model.relations.row_scores(split.rows)
-    if model.typing and split.names:
-        scores = model.typing.scores(scores, split.names)
-    return split.answers.evaluate(log_probabilities(scores, model.relations.multilabel))
-
-
 def _metrics(
     data: Prepared,
     recipe: Recipe,
     reports: list[EpochReport],
-    classifier: Classifier,
+    predicted: np.ndarray,
     results: dict[str, Result],
 ) -> dict[str, Any]:
-    predicted = classifier.row_scores(data.bags.features).numpy().argmax(axis=1)
     collapse = diagnose(predicted, data.bags)
     last = asdict(reports[-1])
     train = {
@@ -98,6 +93,7 @@ def _write(run: Run, folder: Path) -> None:
 def _fit(
     data: Prepared, recipe: Recipe, folder: RunFolder | None, progress: bool, ranks: Ranks
 ) -> Run:
+    stage = recipe.scorer and EncoderStage(data, recipe, recipe.scorer)
     trainer, board = recipe.make_trainer(data, ranks), None
     reports, left = (
         trainer.reports,
@@ -116,12 +112,18 @@ def _fit(
                 board.add_epoch(report, len(data.bags.features))
             if board and "dev" in data.splits and report.epoch < epochs:
                 model = _model(data, recipe, trainer.final_weights())
-                board.add_result("dev", _score(model, data.splits["dev"]), report.epoch)
+                board.add_result("dev", score_split(model, data.splits["dev"]), report.epoch)
         model = _model(data, recipe, trainer.final_weights())
         estimates = trainer.estimates() if isinstance(trainer, LikelihoodTrainer) else {}
-        del trainer
-        results = {name: _score(model, split) for name, split in data.splits.items()}
-        metrics = _metrics(data, recipe, reports, model.relations, results)
+        if stage:
+            model, results, predicted, encoding = stage.fit(model, trainer, progress)
+        else:
+            del trainer
+            results = {name: score_split(model, split) for name, split in data.splits.items()}
+            predicted = model.relations.row_scores(data.bags.features).numpy().argmax(axis=1)
+        metrics = _metrics(data, recipe, reports, predicted, results)
+        if stage:
+            metrics["train"]["encoder"] = encoding
         if estimates:
             metrics["train"]["estimated"] = estimates
         if board:
