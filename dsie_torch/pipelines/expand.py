@@ -94,7 +94,7 @@ def _stop_words(source: StrPath | Iterable[str] | None, language: str) -> frozen
 
 
 def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:5]) + ", ..." * (len(names) > 5)
+    return "; ".join(names[:5]) + "; ..." * (len(names) > 5)
 
 
 def _are_capitalised(corpus: Corpus, seeds: Seeds, choice: str) -> bool:
