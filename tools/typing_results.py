@@ -15,7 +15,10 @@ from dsie_torch.cli.main import config_folder
 from dsie_torch.cli.train import data_of, recipe_of
 
 SEEDS = range(3)
-PLAIN, PRIOR = "side_info.prior=false data.features=full", "side_info.prior=true data.features=context"
+PLAIN, PRIOR = (
+    "side_info.prior=false data.features=full",
+    "side_info.prior=true data.features=context",
+)
 SYSTEMS = {
     "MultiR": "model=multir",
     "DNMAR, the authors' penalties": "model=dnmar model.alpha_MIT=10000",
@@ -68,7 +71,7 @@ def dictionary_facts(data):
     right = (listed & answers.truth[answers.listed]).sum()
     return (
         f"{len(listed):,} of {len(answers.truth):,} mentions have a listed name, with "
-        f"{listed.sum(axis=1).mean():.1f} types on average. {1 - right / listed.sum():.0%} of those "
+        f"{listed.sum(axis=1).mean():.1f} types on average. {1 - right / listed.sum():.0%} of the "
         f"types are not the one meant; for {1 - right / len(listed):.0%} of the mentions, none is."
     )
 

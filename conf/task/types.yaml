@@ -1,5 +1,8 @@
 # @package _global_
 # Give each mention a type. data.facts is a dictionary of entity, type and, optionally, score.
+defaults:
+  - override /model: mintz_star
+
 data:
   task: types
   features: context

@@ -1,5 +1,0 @@
-# @package _global_
-# A dictionary lists too many types, not too few: a listed type is cheap to leave out.
-model:
-  alpha_MIT: 1
-  alpha_MID: 100
