@@ -3,7 +3,7 @@
 model:
   name: mintz
   learning_rate: 0.1
-  dropout: 0.4
+  dropout: 0.5
 
 trainer:
   epochs: 3

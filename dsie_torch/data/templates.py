@@ -110,6 +110,15 @@ _ARGUMENT_TEMPLATES = [
     ),
     Template("before first", "types", [_before("first", 2, "pattern")]),
     Template("after second", "types", [_after("second", 2, "pattern")]),
+    Template("word near second", "types", [_before("second", 3)], ngram=1),
+    Template("word near first", "types", [_after("first", 3)], ngram=1),
+    Template("word between", "none", [_between("word")], ngram=1, max_gap=_NEAR),
+    Template("after first", "order", [_after("first", 2, "pattern")]),
+    Template("before second", "order", [_before("second", 2, "pattern")]),
+    *(
+        Template(f"{of}, outline", "order", [_whole(of, "word"), _between("outline")], max_gap=6)
+        for of in _ROLES
+    ),
 ]
 
 FEATURE_SETS = {"context": RELATION_TEMPLATES, "full": RELATION_TEMPLATES + _ARGUMENT_TEMPLATES}

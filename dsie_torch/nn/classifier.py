@@ -41,6 +41,7 @@ class Classifier:
     weight: np.ndarray  # [features, labels]
     bias: np.ndarray | None = None  # [labels]
     multilabel: bool = False  # a sentence may state several relations
+    rivalry: float = 0.0  # a relation loses this share of its gap to the sentence's best one
 
     def __post_init__(self) -> None:
         if self.weight.shape != (len(self.keys), len(self.labels)):
@@ -57,7 +58,12 @@ class Classifier:
 
     def row_scores(self, rows: SparseRows) -> torch.Tensor:
         scores = score_rows(torch.from_numpy(self.weight), rows)
-        return scores if self.bias is None else scores + torch.from_numpy(self.bias)
+        if self.bias is not None:
+            scores += torch.from_numpy(self.bias)
+        if self.rivalry:
+            relations = scores[:, 1:]
+            relations -= self.rivalry * (relations.amax(dim=1, keepdim=True) - relations)
+        return scores
 
     def scores(self, chunks: KeyChunks) -> torch.Tensor:
         return self.row_scores(look_up(self.table, chunks))

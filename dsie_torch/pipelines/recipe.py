@@ -4,20 +4,25 @@ import math
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import torch
 
 from dsie_torch.data.bags import sentence_bags
 from dsie_torch.data.coverage_evidence import coverage_evidence
 from dsie_torch.data.side_info import SideInfo
 from dsie_torch.encoding.settings import EncoderSettings
+from dsie_torch.errors import require
 from dsie_torch.inference import Search
 from dsie_torch.nn import HardConstraints, MissingData, SparseLinear
+from dsie_torch.nn.classifier import Classifier
 from dsie_torch.nn.missing_data import check_alpha
 from dsie_torch.pipelines.preparation import Prepared
 from dsie_torch.training import Trainer, TrainerSettings
 from dsie_torch.training.feedback import FeedbackSettings, filled_facts
 from dsie_torch.training.likelihood import LikelihoodSettings, LikelihoodTrainer
 from dsie_torch.training.ranks import ALONE, Ranks
+
+_FEW_FACTS = 20  # relations with fewer than this are boosted about alike
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,26 @@ class ModelSettings:
 @dataclass(frozen=True)
 class AutoSettings(LikelihoodSettings):
     """Marginal likelihood, with both penalties estimated from the data."""
+
+    rare_boost: float = 0.3
+    rivalry: float = 0.4
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name, value in (("rare_boost", self.rare_boost), ("rivalry", self.rivalry)):
+            require(0 <= value < math.inf, f"model.{name} must be 0 or more, not {value}")
+
+    def adjusted(self, classifier: Classifier, facts: np.ndarray) -> Classifier:
+        """Undo two biases of learning from few facts.
+
+        A rare relation is scored too low, and one that goes with another borrows its wording.
+        """
+        counts = np.count_nonzero(facts, axis=0)
+        sizes = np.log(counts + _FEW_FACTS)
+        boost = self.rare_boost * (np.average(sizes, weights=counts) - sizes)
+        boost[0] = 0
+        bias = classifier.bias + boost.astype(np.float32)
+        return replace(classifier, bias=bias, rivalry=self.rivalry)
 
 
 @dataclass(frozen=True)

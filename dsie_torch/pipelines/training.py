@@ -16,7 +16,7 @@ from dsie_torch.io.files import StrPath, write_json
 from dsie_torch.nn.classifier import Classifier
 from dsie_torch.pipelines.model import RelationModel
 from dsie_torch.pipelines.preparation import Prepared
-from dsie_torch.pipelines.recipe import DNMAR_STAR, Recipe
+from dsie_torch.pipelines.recipe import DNMAR_STAR, AutoSettings, ModelSettings, Recipe
 from dsie_torch.pipelines.runs import run_id
 from dsie_torch.pipelines.scoring import score_split
 from dsie_torch.pipelines.with_encoder import EncoderStage
@@ -38,6 +38,8 @@ def _model(data: Prepared, recipe: Recipe, weights: dict[str, torch.Tensor]) -> 
     weight, bias = arrays["weight"], arrays.get("bias")
     multilabel = recipe.multilabel and not data.typing  # a mention has one type
     classifier = Classifier(data.labels, data.templates, data.keys, weight, bias, multilabel)
+    if multilabel and isinstance(recipe.model, AutoSettings):
+        classifier = recipe.model.adjusted(classifier, data.bags.facts)
     typing = data.typing and data.typing.fitted(
         classifier.row_scores(data.bags.features), recipe.side_info.uses_prior, recipe.multilabel
     )
@@ -50,8 +52,10 @@ def _metrics(
     reports: list[EpochReport],
     predicted: np.ndarray,
     results: dict[str, Result],
+    estimates: dict[str, float],
 ) -> dict[str, Any]:
-    collapse = diagnose(predicted, data.bags)
+    has_alphas = isinstance(recipe.model, ModelSettings)
+    collapse = diagnose(predicted, data.bags, estimates.get("coverage", 1), has_alphas)
     last = asdict(reports[-1])
     train = {
         "seconds_per_epoch": statistics.median(report.seconds for report in reports),
@@ -62,6 +66,7 @@ def _metrics(
         "share_labelled": float((predicted > 0).mean()),
         **{name: last[name] for name in ("mistakes", "missing_in_text", "missing_in_kb")},
         "relation_groups": recipe.side_info.relation_groups(data.labels, data.bags.facts),
+        **({"estimated": estimates} if estimates else {}),
     }
     if recipe.inference.method == "exact":
         train["bags_past_node_budget"] = sum(report.unproven for report in reports)
@@ -121,11 +126,9 @@ def _fit(
             del trainer
             results = {name: score_split(model, split) for name, split in data.splits.items()}
             predicted = model.relations.row_scores(data.bags.features).numpy().argmax(axis=1)
-        metrics = _metrics(data, recipe, reports, predicted, results)
+        metrics = _metrics(data, recipe, reports, predicted, results, estimates)
         if stage:
             metrics["train"]["encoder"] = encoding
-        if estimates:
-            metrics["train"]["estimated"] = estimates
         if board:
             for name, result in results.items():
                 board.add_result(name, result, epochs)

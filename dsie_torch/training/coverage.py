@@ -59,7 +59,7 @@ def fit_coverage(
     Args:
         odds: [bags, labels] of being stated, from a model that never saw the bag.
         facts: bool [bags, labels].
-        evidence: [bags, kinds], the first a constant 1.
+        evidence: [bags, kinds], the first a constant 1. The others can only raise coverage.
     """
     chance = np.clip(_SAMPLING * odds, _RAREST, 1)
     chance[facts], chance[:, 0] = 1, 0
@@ -70,6 +70,8 @@ def fit_coverage(
     scores = np.log(odds.ravel()[cells].clip(1e-9, 1e7), dtype=float)
     clues, base = np.ascontiguousarray(evidence[bags].T), _base_rates(facts)[labels]
     prior = np.r_[1, 0, -2, 1, np.zeros(len(clues) - 1)]
+    # Scores keep their order. Well-known pairs that are seldom listed are unrelated, not missed.
+    lowest = np.r_[0.1, np.full(3, -np.inf), np.zeros(len(clues) - 1)]
     parameters, slopes = prior.copy(), np.empty((len(prior), len(cells)))
     for _ in range(_ROUNDS):
         model = Coverage.of(parameters)
@@ -83,9 +85,9 @@ def fit_coverage(
         weighted = slopes * (counts / (expected * (1 - expected)))
         information = weighted @ slopes.T + np.eye(len(prior))
         gradient = weighted @ (listed - expected) - (parameters - prior)
-        step = np.linalg.solve(information, gradient)
-        parameters += step / max(1, np.abs(step).max())
-        parameters[0] = max(parameters[0], 0.1)  # scores never change their order
+        free, step = (parameters > lowest) | (gradient > 0), np.zeros(len(prior))
+        step[free] = np.linalg.solve(information[free][:, free], gradient[free])
+        parameters = np.maximum(parameters + step / max(1, np.abs(step).max()), lowest)
         if step @ gradient < 0.1:  # the log-likelihood that is left to gain
             break
     return parameters

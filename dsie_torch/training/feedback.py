@@ -9,11 +9,13 @@ from dsie_torch.errors import require
 from dsie_torch.training.likelihood import LikelihoodSettings, LikelihoodTrainer
 from dsie_torch.training.trainer import TrainerSettings
 
+_BAR = 0.5  # an added pair outscores this share of the listed ones
+
 
 @dataclass(frozen=True)
 class FeedbackSettings:
     name: str
-    added_facts: float = 0.5  # for each fact that a relation has
+    added_facts: float = 0.5  # for each fact that a relation has, at most
 
     def __post_init__(self) -> None:
         added = self.added_facts
@@ -33,8 +35,9 @@ def filled_facts(bags: Bags, features: int, settings: FeedbackSettings, seed: in
     odds = ranker.held_out_odds(np.arange(len(bags.features)))
     means = np.add.reduceat(odds / (1 + odds), bags.offsets[:-1]) / np.diff(bags.offsets)[:, None]
     facts = bags.facts.copy()
-    for label, listed in enumerate(bags.facts.T):
-        unlisted = np.flatnonzero(~listed)
-        best = unlisted[np.argsort(-means[unlisted, label], kind="stable")]
+    for label in np.flatnonzero(facts.any(axis=0)):
+        listed, scores = bags.facts[:, label], means[:, label]
+        unlisted = np.flatnonzero(~listed & (scores >= np.quantile(scores[listed], _BAR)))
+        best = unlisted[np.argsort(-scores[unlisted], kind="stable")]
         facts[best[: round(settings.added_facts * int(listed.sum()))], label] = True
     return facts

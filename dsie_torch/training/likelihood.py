@@ -26,7 +26,7 @@ _MOST_HELD_OUT = 250_000  # bags on which coverage is fitted
 class LikelihoodSettings:
     name: str
     learning_rate: float = 0.1
-    dropout: float = 0.4  # the share of a sentence's features that a step does not see
+    dropout: float = 0.5  # the share of a sentence's features that a step does not see
 
     def __post_init__(self) -> None:
         rate, dropout = self.learning_rate, self.dropout
