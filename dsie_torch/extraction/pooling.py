@@ -18,6 +18,7 @@ Part = TypeVar("Part")
 
 # Among thousands of sentences a few always fool a model, so a fact needs a share of its pair's.
 _POOLED, MAX_WORDINGS, _MOST_USES = 5, 50, 500
+_LOWEST_SCORE = 0.3  # of a new fact that is listed
 _CHUNK = 1 << 24  # bytes
 COLUMNS = [
     *("head", "relation", "tail", "score", "in_kb", "sentence", "document", "wordings"),
@@ -112,4 +113,5 @@ def ranked_facts(found: Statements, relations: list[str], table: FactTable) -> p
     rows["relation"] = np.array(relations, object)[rows["relation"]]
     pairs = pair_keys(rows["head_key"].to_numpy(), rows["tail_key"].to_numpy())
     rows["in_kb"] = np.isin(table.keys_of(pairs, rows["relation"]), table.fact_keys)
+    rows = rows[rows["in_kb"] | (rows["score"] >= _LOWEST_SCORE)]
     return _best_first(rows).reset_index(drop=True)

@@ -104,7 +104,7 @@ def _grown(profiles: sparse.csr_array, vectors: np.ndarray, labels: np.ndarray) 
 def _impostors(contexts: sparse.csr_array, types: np.ndarray, listed: np.ndarray) -> np.ndarray:
     """Which of some frequent names only pass for their type, as months do for places.
 
-    Where the table lists most frequent names of a type, it lists many of a true member's neighbours.
+    Where the table lists most frequent names of a type, it lists many neighbours of a true one.
     """
     found = np.zeros(len(types), bool)
     if len(types) <= 4 * _NEIGHBOURS:

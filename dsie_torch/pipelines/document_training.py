@@ -21,6 +21,7 @@ from dsie_torch.ragged import take_rows
 
 _FEWEST_HIDDEN = 5  # pairs, below which an estimate says nothing
 _SMALL_CORPUS = 1_000  # instances, below which even a feature seen once is kept
+_CREDULITY, _SLACK = 1.5, 100
 _BLEND_SHIFT = 0.7  # the mean of two cautious learners is too cautious
 
 
@@ -62,7 +63,14 @@ def _fit(
     data = bag_up(*inputs, "context")  # with the names, a perceptron only recalls the table
     seeds = range(recipe.seed + 1, recipe.seed + 1 + how.perceptrons)
     runs = [train(data, replace(DNMAR_STAR, seed=seed)) for seed in seeds]
-    sound = [one.model.relations for one in runs if one.metrics["status"] == "ok"]
+    # Where its fixed alphas do not suit the table, a perceptron believes far too much missing.
+    most = _SLACK + _CREDULITY * run.metrics["train"]["missing_in_kb"]
+    sound = [
+        one.model.relations
+        for one in runs
+        if one.metrics["status"] == "ok" and one.metrics["train"]["missing_in_kb"] <= most
+    ]
+    run.metrics["train"]["perceptrons_kept"] = len(sound)
     relations = _blended(run.model.relations, sound) if sound else run.model.relations
     return run._replace(model=replace(run.model, relations=relations))
 
