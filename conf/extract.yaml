@@ -6,9 +6,11 @@ defaults:
   - trainer: default
   - _self_
   - model: dnmar_auto
+  - task: relations
+  - optional task/by_model: ${task}_${model}
 
 docs: ???           # a file, a folder or a glob
-facts: null         # a table of head, relation, tail
+facts: null         # a table of head, relation, tail; for task=types, of entity, type
 aliases: null       # a table of entity, alias
 lists: null         # more names with their classes, such as entities.csv from dsie expand
 model_dir: null     # apply this saved model instead of training one
@@ -29,3 +31,4 @@ hydra:
 
         dsie extract docs=news/ facts=facts.csv out=runs/first
         dsie extract docs=more/ model_dir=runs/first/model
+        dsie extract task=types docs=news/ facts=types.csv

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from omegaconf import DictConfig
 
 from dsie_torch.cli.config import run_folder, run_settings, settings
+from dsie_torch.cli.extract_types import run_types
 from dsie_torch.cli.summary import print_notes, print_rows
 from dsie_torch.cli.train import recipe_of
 from dsie_torch.errors import require
@@ -41,11 +42,15 @@ def run(config: DictConfig) -> None:
     reading = asdict(settings(ReadSettings, given | {"progress": True}, ""))
     overwrite = run_settings(config).overwrite
     out = output_folder(run_folder(config), results(config.format), overwrite)
-    if config.model_dir:
-        result = Extractor.load(config.model_dir).extract(docs, *tables, **reading)
+    saved = Extractor.load(config.model_dir) if config.model_dir else None
+    if config.data.task == "types" or (saved and saved.model.typing):
+        run_types(config, saved.model if saved else None, out, overwrite, **reading)
+        return
+    if saved:
+        result = saved.extract(docs, *tables, **reading)
     else:
-        given = {name: config[name] for name in ("perceptrons", "held_out")} | dict(config.data)
-        learning = settings(LearnSettings, given, "")
+        given = {name: config[name] for name in ("perceptrons", "held_out")}
+        learning = settings(LearnSettings, given | {"features": config.data.features}, "")
         result = extract(docs, *tables, recipe=recipe_of(config), learning=learning, **reading)
     result.save(out, config.format, overwrite)
     _print_summary(result, out / "report.html")

@@ -56,6 +56,7 @@ class Extractor:
         **reading: Any,
     ) -> "Extraction":
         """Stream new documents. `facts` replaces the table that the extractor was trained with."""
+        require(not self.model.typing, "the model finds types: give it to `apply_types`")
         settings, skipped = ReadSettings(**reading), Counter[str]()
         require(
             facts is not None or (aliases is None and lists is None),
@@ -78,7 +79,7 @@ class Extractor:
                     reader, types=self.model.types and NameTypes(self.model.types, none, none)
                 )
                 found = score_spool(self.model, reader, parts, settings.where)
-        inputs = _inputs(
+        inputs = describe_inputs(
             {"docs": skipped, **notes}, docs=docs, facts=facts, aliases=aliases, lists=lists
         )
         return _extraction(self.model, reader, found, {"status": "ok", "inputs": inputs})
@@ -126,7 +127,7 @@ class Extraction:
             write_json(draft / "metrics.json", self.metrics)
 
 
-def _inputs(notes: dict[str, Any], **sources: Any) -> dict[str, Any]:
+def describe_inputs(notes: dict[str, Any], **sources: Any) -> dict[str, Any]:
     inputs = {}
     for role, left_out in notes.items():
         source = sources[role]
@@ -174,7 +175,7 @@ def extract(
         )
         del corpus
         found = score_spool(model, reader, study.parts, settings.where)
-    inputs = _inputs(
+    inputs = describe_inputs(
         {"docs": skipped, **notes}, docs=docs, facts=facts, aliases=aliases, lists=lists
     )
     return _extraction(model, reader, found, metrics | {"inputs": inputs})
