@@ -94,8 +94,13 @@ def join_ranks(device: str = "cpu") -> Iterator[Ranks]:
     )
     if device == "cuda":
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
-    dist.init_process_group("nccl" if device == "cuda" else "gloo", timeout=_PATIENCE)
+    store, rank, size = next(dist.rendezvous("env://", timeout=_PATIENCE))
+    if os.environ["GROUP_WORLD_SIZE"] == "1":  # each machine counts restarts for itself
+        # After a restart, torchrun's store still holds the addresses of the ranks that died.
+        store = dist.PrefixStore(os.environ["TORCHELASTIC_RESTART_COUNT"], store)
+    backend = "nccl" if device == "cuda" else "gloo"
+    dist.init_process_group(backend, timeout=_PATIENCE, world_size=size, rank=rank, store=store)
     try:
-        yield Ranks(dist.get_rank(), dist.get_world_size(), device)
+        yield Ranks(rank, size, device)
     finally:
         dist.destroy_process_group()

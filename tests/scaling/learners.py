@@ -1,5 +1,7 @@
 """Each way to take steps. Under torchrun this trains them all, and saves what each rank got."""
 
+import os
+import signal
 import sys
 from dataclasses import astuple
 from pathlib import Path
@@ -40,5 +42,8 @@ def outcome(trainer):
 
 if __name__ == "__main__":
     with join_ranks() as ranks:
+        ranks.from_first(b"all have met")
+        if ranks.first and os.environ["TORCHELASTIC_RESTART_COUNT"] == "0":
+            signal.raise_signal(signal.SIGKILL)
         for kind in OPTIMIZERS:
             save_file(outcome(make(kind, ranks)), Path(sys.argv[1], f"{kind}{ranks.rank}"))

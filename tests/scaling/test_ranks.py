@@ -53,9 +53,9 @@ def test_shares_cover_the_bags_once_and_copy_no_features(sizes, size):
     assert not any(part.features.ids.flags.owndata for part in parts if part is not bags)
 
 
-def test_three_ranks_take_the_steps_of_one_process(tmp_path):
+def test_three_ranks_meet_again_after_a_kill_and_take_the_steps_of_one_process(tmp_path):
     alone = {kind: learners.outcome(learners.make(kind)) for kind in learners.OPTIMIZERS}
-    torchrun(3, "-m", learners.__name__, tmp_path, cwd=tmp_path)
+    torchrun(3, "--max-restarts=1", "-m", learners.__name__, tmp_path, cwd=tmp_path)
     for kind, expected in alone.items():
         assert expected["counts"][-1, 1] > 0
         for rank in range(3):
