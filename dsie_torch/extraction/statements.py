@@ -15,9 +15,8 @@ from dsie_torch.extraction.reading import Reader, type_names
 from dsie_torch.extraction.table import pair_keys
 from dsie_torch.io.corpus import Corpus
 
-# Log-odds taken off for each token between the names past the first few, where features pile up,
-# and for each unit by which another relation suits the sentence better.
-_DISTANCE, _NEAR, _RIVALRY = 0.2, 4, 0.5
+# Log-odds taken off for each token between the names past the first few, where features pile up.
+_DISTANCE, _NEAR = 0.2, 4
 
 
 @dataclass(frozen=True)
@@ -53,8 +52,7 @@ class Scorer:
             self.reader.short_forms.doubt(batch.names),
         )
         gaps = (part.starts[second] - part.ends[first])[rows % len(uses)]
-        own = odds[rows, relations]
-        own -= _RIVALRY * (odds[rows].max(axis=1) - own) + _DISTANCE * np.maximum(gaps - _NEAR, 0)
+        own = odds[rows, relations] - _DISTANCE * np.maximum(gaps - _NEAR, 0)
         columns = {
             "fact": pair_keys(pairs[rows], relations),
             "wording": uses[rows % len(uses), 1],

@@ -49,7 +49,7 @@ def _blended(main: Classifier, others: list[Classifier]) -> Classifier:
         bias += 0 if one.bias is None else share * (one.bias - one.bias[0])
     bias[0] = 0
     # The smaller feature set is the start of the larger, so their keys agree.
-    return Classifier(main.labels, main.templates, table.keys, weight, bias, multilabel=True)
+    return replace(main, keys=table.keys, weight=weight, bias=bias, multilabel=True)
 
 
 def _fit(

@@ -1,0 +1,57 @@
+"""The figures of docs/extract.md: time `dsie extract` on the news, and draw facts to judge."""
+
+import argparse
+import os
+from pathlib import Path
+
+from timing import dsie, regex_pass
+
+from dsie_torch.io.tables import read_table, write_table
+
+COLUMNS = ("head", "relation", "tail", "score", "in_kb", "sentence")
+
+
+def samples(folder, seed):
+    facts = read_table(folder / "facts.csv", COLUMNS).frame
+    new = facts[facts["in_kb"] == "False"].reset_index(drop=True).reset_index(names="rank")
+    for best in (1_000, 10_000):
+        chosen = new[:best].sample(100, random_state=seed).sort_index()
+        write_table(chosen, folder / f"sample-of-{best}.csv")
+    write_table(
+        new.groupby("relation").head(20).sort_values(["relation", "rank"]), folder / "best-20.csv"
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=os.environ.get("DSIE_DATA"))
+    parser.add_argument("--out", type=Path, default=Path("runs/extract-results"))
+    parser.add_argument("--seed", type=int, default=0, help="of the samples")
+    parser.add_argument("keys", nargs="*", help="further keys, such as lists=entities.csv")
+    options = parser.parse_args()
+    if options.data is None:
+        parser.error("give --data, or set DSIE_DATA")
+    news, out = options.data / "news", options.out
+    docs, tables = (
+        f"docs={news}/*.txt.zst",
+        (f"{key}={news / key}.csv" for key in ("facts", "aliases")),
+    )
+    baseline = regex_pass(sorted(news.glob("*.txt.zst")))
+    rows = {
+        "Train and extract": dsie("extract", docs, *tables, f"out={out}", *options.keys),
+        "Apply the saved model": dsie(
+            "extract", docs, f"model_dir={out}/model", f"out={out}/again"
+        ),
+    }
+    samples(out, options.seed)
+    print("| Run | Seconds | Regex passes | Peak GB |\n|---|---|---|---|")
+    print(f"| One regex pass | {baseline:.1f} | 1 | |")
+    for name, cost in rows.items():
+        print(
+            f"| {name} | {cost.seconds:.1f} | {cost.seconds / baseline:.1f} | {cost.gigabytes:.1f} |"
+        )
+    print(f"The samples to judge are in {out}.")
+
+
+if __name__ == "__main__":
+    main()

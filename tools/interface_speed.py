@@ -1,0 +1,148 @@
+"""The table of docs/costs.md: every command and its Python call, on three sizes of input.
+
+The text is GIDS's web biographies. A larger input holds copies whose capitalised words are
+enciphered, so that names, pairs and facts grow with it.
+"""
+
+import argparse
+import os
+import random
+import re
+import string
+import tempfile
+from pathlib import Path
+
+import pandas as pd
+from timing import dsie, timed
+
+from dsie_torch.io.tables import write_table
+
+SIZES = {"tiny": 0.02, "usual": 1, "ten times": 10}
+# The rows of GIDS in each file of the usual size.
+ROWS = {"rows.tsv": 75_000, "docs.txt": 30_000, "few.txt": 3_000, "tagged.conll": 300}
+# name: the command's keys, and the same job in Python
+JOBS = {
+    "`train`": (
+        "train data.train=rows.tsv out=trained",
+        "train(prepare(DataSettings('rows.tsv')))",
+    ),
+    "`predict`": (
+        "predict model_dir=trained/model input=rows.tsv output=scores.jsonl",
+        "predict(RelationModel.load('trained/model'), 'rows.tsv', 'api.jsonl')",
+    ),
+    "`evaluate`": (
+        "evaluate model_dir=trained/model data.test=rows.tsv out=first",
+        "evaluate(RelationModel.load('trained/model'), 'rows.tsv')",
+    ),
+    "`compare`": ("compare runs=[first,second] out=compared", "compare(['first', 'second'])"),
+    "`extract`": (
+        "extract docs=docs.txt facts=facts.csv out=extracted",
+        "extract('docs.txt', 'facts.csv')",
+    ),
+    "`extract model_dir=`": (
+        "extract docs=docs.txt model_dir=extracted/model out=applied",
+        "Extractor.load('extracted/model').extract('docs.txt')",
+    ),
+    "`extract task=types`": (
+        "extract task=types docs=docs.txt facts=types.csv out=typed",
+        "extract_types('docs.txt', 'types.csv')",
+    ),
+    "`expand`": (
+        "expand docs=docs.txt seeds=seeds.csv cache=index out=expanded",
+        "expand('docs.txt', 'seeds.csv', cache='api-index')",
+    ),
+    "`tag train=`": ("tag train=tagged.conll out=tagger", "Tagger.fit('tagged.conll')"),
+    "`tag docs=`": (
+        "tag model_dir=tagger/model docs=few.txt out=tagged",
+        "Tagger.load('tagger/model').tag('few.txt')",
+    ),
+}
+SCRIPT = """
+import time
+from dsie_torch import {names}
+start = time.perf_counter()
+{call}
+print(time.perf_counter() - start)
+"""
+
+
+def enciphered(lines, copy):
+    letters = string.ascii_lowercase
+    cipher = str.maketrans(letters, "".join(random.Random(copy).sample(letters, len(letters))))
+    text = "\n".join(lines).replace("/m/", f"/{copy}/")
+    if copy:
+        text = re.sub(r"(?<=[A-Z])[a-z]{3,}", lambda word: word[0].translate(cipher), text)
+    return text.split("\n")
+
+
+def write_inputs(folder, lines, size):
+    wanted = {name: max(int(count * size), 10) for name, count in ROWS.items()}
+    copies = range(-(-max(wanted.values()) // len(lines)))
+    lines = [line for copy in copies for line in enciphered(lines, copy)][: wanted["rows.tsv"]]
+    (folder / "rows.tsv").write_text("\n".join(lines))
+    rows = pd.DataFrame(
+        [line.removesuffix("###END###").split("\t")[2:6] for line in lines[: wanted["docs.txt"]]],
+        columns=["head", "tail", "relation", "text"],
+    )
+    for name in ("docs.txt", "few.txt"):
+        (folder / name).write_text("\n\n".join(rows["text"][: wanted[name]]).replace("_", " "))
+    with (folder / "tagged.conll").open("w") as stream:
+        for row in rows[: wanted["tagged.conll"]].itertuples():
+            for word in row.text.split():
+                kind = {row.head: "PER", row.tail: "OTHER"}.get(word)
+                for place, part in enumerate(filter(None, word.split("_"))):
+                    print(part, f"{'BI'[place > 0]}-{kind}" if kind else "O", file=stream)
+            print(file=stream)
+    facts = rows[rows["relation"] != "NA"].drop(columns="text").drop_duplicates()[::2]
+    write_table(facts, folder / "facts.csv")
+    names = pd.concat([facts["head"], facts["tail"]]).str.replace("_", " ")
+    kinds = ["person"] * len(facts) + facts["relation"].tolist()
+    write_table(pd.DataFrame({"entity": names, "type": kinds}), folder / "types.csv")
+    write_table(pd.DataFrame({"entity": names[: len(facts)][:300]}), folder / "seeds.csv")
+
+
+def measure(folder, keys, call):
+    if keys.startswith("compare"):
+        dsie(
+            "train",
+            "model=multir",
+            "data.train=rows.tsv",
+            "data.test=rows.tsv",
+            "out=second",
+            cwd=folder,
+        )
+    runner = timed("-m", "dsie_torch", *keys.split(), cwd=folder) if "output=" in keys else None
+    command = runner or dsie(*keys.split(), cwd=folder)
+    names = ", ".join(re.findall(r"(?<![.\w'])([A-Za-z_]+)[.(]", call))
+    python = timed("-c", SCRIPT.format(names=names, call=call), cwd=folder)
+    seconds = float(python.output.split()[-1])
+    return f"{command.seconds:.1f} s, {command.gigabytes:.1f} GB | {seconds:.1f} s, {python.gigabytes:.1f} GB"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=os.environ.get("DSIE_DATA"))
+    parser.add_argument("--sizes", nargs="+", default=list(SIZES), choices=SIZES)
+    options = parser.parse_args()
+    if options.data is None:
+        parser.error("give --data, or set DSIE_DATA")
+    lines = [
+        line.strip()
+        for part in ("train", "test")
+        for line in (options.data / f"gids/{part}.tsv").read_text().strip().split("\n")
+    ]
+    cells = {name: [] for name in JOBS}
+    for size in options.sizes:
+        with tempfile.TemporaryDirectory() as folder:
+            write_inputs(Path(folder), lines, SIZES[size])
+            for name, job in JOBS.items():
+                cells[name].append(measure(folder, *job))
+                print(size, name, cells[name][-1], flush=True)
+    print("| Job |", *(f"{size}: command | Python |" for size in options.sizes))
+    print("|---" * (1 + 2 * len(options.sizes)) + "|")
+    for name, row in cells.items():
+        print(f"| {name} | {' | '.join(row)} |")
+
+
+if __name__ == "__main__":
+    main()
