@@ -87,7 +87,7 @@ def dictionary_of(
     )
     table = np.zeros((len(numbers), len(kinds)), np.float32)
     np.maximum.at(table, (rows, columns), scores)
-    untagged_first = np.lexsort(([name.startswith("#") for name in names], rows))
+    untagged_first = np.lexsort((np.array([name.startswith("#") for name in names]), rows))
     written = untagged_first[np.unique(rows[untagged_first], return_index=True)[1]]
     own = np.arange(len(numbers))
     return Dictionary(kinds.tolist(), [names[row] for row in written], list(numbers), own, table)

@@ -41,7 +41,7 @@ class Knowledge:
     centre: np.ndarray | None = None  # [types] the mean of those scores
 
     def listed(self, names: Sequence[str]) -> np.ndarray:
-        return self.dictionary.scores_of(self.dictionary.find(names)).any(axis=1)
+        return self.dictionary.scores_of(self.dictionary.find(names)).max(axis=1) > 0
 
     def prior(self, names: Sequence[str]) -> np.ndarray:
         """[names, types] log-probabilities for plain names, before any sentence is read."""

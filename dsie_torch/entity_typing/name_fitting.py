@@ -6,6 +6,7 @@ few types then settle those with many.
 """
 
 from collections.abc import Iterable, Sequence
+from typing import TypeAlias
 
 import numpy as np
 import torch
@@ -22,7 +23,7 @@ _STEPS, _DECAY = 30, 2.0
 _MOST_NAMES = 200_000  # that are learnt from
 _TRAINING_DOUBT, _LEAST_DOUBT = 0.1, 0.02
 
-Block = sparse.csr_array | np.ndarray
+Block: TypeAlias = sparse.csr_array | np.ndarray
 
 
 def _matrix(names: Sequence[str], table: KeyTable) -> sparse.csr_array:

@@ -33,7 +33,8 @@ def spelling(names: Sequence[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         starts = np.flatnonzero(np.arange(len(codes)) + size <= offsets[owners + 1])
         share = (2 * np.diff(offsets)[owners[starts]] - 5.0).clip(1) ** -0.5
         parts.append((owners[starts], span_keys(codes, starts, starts + size), share))
-    return tuple(map(np.concatenate, zip(*parts, strict=True)))
+    owner, key, value = map(np.concatenate, zip(*parts, strict=True))
+    return owner, key, value
 
 
 @dataclass(frozen=True)

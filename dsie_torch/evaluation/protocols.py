@@ -98,6 +98,15 @@ class Answers:
         return Result(self.protocol, len(items[0]), overall, by_relation, ranking, more)
 
 
+def _mentions(corpus: Corpus) -> np.ndarray:
+    """[instances] A row that repeats the one before it, with another type, is the same mention."""
+    label = np.full(len(corpus), -1)
+    label[corpus.labels[:, 0]] = corpus.labels[:, 1]
+    starts, ends = corpus.mentions.start[corpus.heads], corpus.mentions.end[corpus.heads]
+    repeats = (np.diff(starts) == 0) & (np.diff(ends) == 0) & (np.diff(label) != 0)
+    return np.append(0, np.cumsum(~repeats))
+
+
 def answers_of(corpus: Corpus, labels: list[str], listed: np.ndarray | None = None) -> Answers:
     """A test file's answers, for a model with `labels`. Its format sets the protocol.
 
@@ -114,9 +123,7 @@ def answers_of(corpus: Corpus, labels: list[str], listed: np.ndarray | None = No
     if corpus.protocol in _POOLED:
         relations = list(dict.fromkeys([*relations, *labels[1:]]))
     if corpus.protocol == "typing":
-        starts, ends = corpus.mentions.start[corpus.heads], corpus.mentions.end[corpus.heads]
-        spans = starts * (len(corpus.tokens) + 1) + ends
-        _, firsts, unit = np.unique(spans, return_index=True, return_inverse=True)
+        _, firsts, unit = np.unique(_mentions(corpus), return_index=True, return_inverse=True)
         listed = np.zeros(len(firsts), bool) if listed is None else listed[firsts]
     elif corpus.protocol == "held-out":
         head, tail = corpus.pairs.T

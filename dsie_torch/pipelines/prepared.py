@@ -129,7 +129,7 @@ def bag_up(
 
 
 def read_splits(files: dict[str, str], task: str) -> dict[str, Corpus]:
-    others = {role: read_instances(files[role]) for role in ("dev", "test") if role in files}
+    others = {role: read_instances(files[role]) for role in files if role in ("dev", "test")}
     for part in others.values():
         part.require_task(task)
     return others

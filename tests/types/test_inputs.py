@@ -107,3 +107,8 @@ def test_aliases_share_their_entity_and_the_unusable_are_counted():
     dictionary, notes = read_dictionary(types, pd.DataFrame(pairs, columns=["entity", "alias"]))
     assert dictionary.find(["nyc", "it", "red sky"]).tolist() == [0, -1, 1]
     assert sorted(notes["aliases"].values()) == [1, 2]
+
+
+def test_a_sentence_that_is_there_twice_counts_twice(file):
+    corpus = read_instances(file("Oslo\tB-city\n\n" * 2))
+    assert answers_of(corpus, ["NA", "city"]).truth.tolist() == [[1], [1]]
