@@ -4,6 +4,7 @@ defaults:
   - side_info: none
   - inference: local_search
   - trainer: default
+  - scorer: sparse
   - _self_
   - model: dnmar_auto
   - task: relations

@@ -47,9 +47,8 @@ def main():
     print("| Run | Seconds | Regex passes | Peak GB |\n|---|---|---|---|")
     print(f"| One regex pass | {baseline:.1f} | 1 | |")
     for name, cost in rows.items():
-        print(
-            f"| {name} | {cost.seconds:.1f} | {cost.seconds / baseline:.1f} | {cost.gigabytes:.1f} |"
-        )
+        seconds, gigabytes, _ = cost
+        print(f"| {name} | {seconds:.1f} | {seconds / baseline:.1f} | {gigabytes:.1f} |")
     print(f"The samples to judge are in {out}.")
 
 

@@ -115,8 +115,8 @@ def measure(folder, keys, call):
     command = runner or dsie(*keys.split(), cwd=folder)
     names = ", ".join(re.findall(r"(?<![.\w'])([A-Za-z_]+)[.(]", call))
     python = timed("-c", SCRIPT.format(names=names, call=call), cwd=folder)
-    seconds = float(python.output.split()[-1])
-    return f"{command.seconds:.1f} s, {command.gigabytes:.1f} GB | {seconds:.1f} s, {python.gigabytes:.1f} GB"
+    costs = command, python._replace(seconds=float(python.output.split()[-1]))
+    return " | ".join(f"{cost.seconds:.1f} s, {cost.gigabytes:.1f} GB" for cost in costs)
 
 
 def main():

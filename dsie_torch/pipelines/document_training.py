@@ -58,7 +58,7 @@ def _fit(
     counts = facts_per_entity(bags.pairs, bags.facts.sum(axis=1), len(corpus.entities))
     inputs = corpus, bags, counts, typer, 1 + (len(corpus) > _SMALL_CORPUS)
     run = train(bag_up(*inputs, how.features), recipe)
-    if not how.perceptrons:
+    if run.model.encoder or not how.perceptrons:
         return run
     data = bag_up(*inputs, "context")  # with the names, a perceptron only recalls the table
     seeds = range(recipe.seed + 1, recipe.seed + 1 + how.perceptrons)
