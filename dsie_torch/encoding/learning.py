@@ -17,7 +17,7 @@ from dsie_torch.nn import MarginalLoss
 from dsie_torch.ragged import offsets_of, row_of_each, take_rows
 
 _RATE = 2e-3
-_FORGETTING = 1.5  # rate * decay * steps, so that the decay suits data of any size
+_FORGETTING = 8.0  # rate * decay * steps, so that the decay suits data of any size
 _BATCH, _FEWEST_STEPS = 128, 100  # bags; steps an epoch
 _TUNING_BATCH, _TUNING_SENTENCES = 16, 16  # bags; sentences of a bag
 _EMPTY_PER_FULL = 2  # bags without a fact that an epoch draws, for each bag with one

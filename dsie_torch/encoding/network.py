@@ -5,6 +5,7 @@ import torch
 from torch import nn
 
 from dsie_torch.data.passages import Passages
+from dsie_torch.nn.classifier import Classifier
 
 _HIDDEN = 128
 _GAPS = np.array([0, 1, 2, 3, 4, 5, 7, 10, 15, 20, 30])
@@ -23,11 +24,13 @@ class SpanNetwork(nn.Module):
 
     mean: torch.Tensor
     spread: torch.Tensor
+    rivalry: torch.Tensor
 
     def __init__(self, width: int, labels: int) -> None:
         super().__init__()
         self.register_buffer("mean", torch.zeros(3, width))
         self.register_buffer("spread", torch.ones(3, width))
+        self.register_buffer("rivalry", torch.zeros(1))
         self._gain = (192 / width) ** 0.5  # so that one learning rate suits any width
         self.hidden = nn.Linear(3 * width, _HIDDEN)
         self.layout = nn.Embedding(_LAYOUTS, _HIDDEN)
@@ -42,10 +45,17 @@ class SpanNetwork(nn.Module):
         self.output.weight.mul_(0.1)
         self.output.bias.copy_(log_odds[1:])
 
+    @torch.no_grad()
+    def adjust_like(self, classifier: Classifier) -> None:
+        """Add its bias to the trained one, and take its rivalry between relations."""
+        self.output.bias += torch.as_tensor(classifier.bias)[1:].to(self.mean)
+        self.rivalry.fill_(classifier.rivalry)
+
     def forward(self, states: torch.Tensor, layouts: torch.Tensor) -> torch.Tensor:
         """[instances, 3, width] and [instances] give [instances, labels]."""
         inputs = ((states.to(self.mean) - self.mean) / self.spread).flatten(1)
         hidden = self.hidden(nn.functional.dropout(inputs, 0.4, self.training)) * self._gain
         hidden = nn.functional.gelu(hidden + self.layout(layouts.to(inputs.device)))
         leads = self.output(nn.functional.dropout(hidden, 0.1, self.training))
+        leads = leads.lerp(leads.amax(dim=1, keepdim=True), -self.rivalry)
         return nn.functional.pad(leads, (1, 0))

@@ -18,7 +18,7 @@ from dsie_torch.evaluation.protocols import Result
 from dsie_torch.io.files import cache_folder
 from dsie_torch.pipelines.model import RelationModel
 from dsie_torch.pipelines.prepared import Prepared
-from dsie_torch.pipelines.recipe import Recipe
+from dsie_torch.pipelines.recipe import AutoSettings, Recipe
 from dsie_torch.pipelines.scoring import score_split
 from dsie_torch.training.likelihood import LikelihoodTrainer
 
@@ -57,7 +57,9 @@ class EncoderStage:
             bags, bonus, search = trainer.bags, trainer.bonus, None
         else:
             bags, bonus, search = data.bags, recipe.bonus(data), recipe.inference
-        rows, offsets = first_rows(bags.offsets, most)
+        rows, offsets = first_rows(data.bags.offsets, most)
+        if len(bags) != len(data.bags):  # Mintz makes a bag of each sentence
+            offsets, bonus = np.arange(len(rows) + 1), bonus[rows]
         lesson = Lesson(data.passages.take(rows), offsets, bonus, search, bool(data.typing))
         cache = cache_folder() / "states" if settings.keep_states else None
         began, device = time.perf_counter(), recipe.trainer.device
@@ -67,11 +69,15 @@ class EncoderStage:
         with torch.random.fork_rng():
             torch.manual_seed(rng.integers(2**62))
             network = fit_network(lesson, states, settings.epochs, device, rng)
-            own = network_scores(network, states, layouts_of(lesson.passages))
             if settings.fine_tune:
                 epochs, rate = settings.fine_tune_epochs, settings.fine_tune_rate
                 fine_tune(lesson, encoder, network, epochs, rate, rng, progress)
-                reader = FrozenReader(encoder)
+                reader = FrozenReader(encoder, progress=progress)
+                states = reader.read(lesson.passages)
+        if isinstance(recipe.model, AutoSettings) and not data.typing:
+            plain = replace(model.relations, bias=np.zeros(len(data.labels), np.float32))
+            network.adjust_like(recipe.model.adjusted(plain, data.bags.facts))
+        own = network_scores(network, states, layouts_of(lesson.passages))
         report = {
             "layers": encoder.model.config.num_hidden_layers,
             "sentences": len(rows),

@@ -1,0 +1,73 @@
+import json
+import shutil
+from dataclasses import asdict, replace
+
+import numpy as np
+import pytest
+import torch
+from omegaconf import OmegaConf
+
+from dsie_torch import RelationModel, evaluate, read_instances, train
+from dsie_torch.cli.main import config_folder
+from dsie_torch.encoding.encoder import TextEncoder
+from dsie_torch.encoding.settings import EncoderSettings
+from dsie_torch.pipelines.recipe import DNMAR_AUTO, DNMAR_STAR
+from dsie_torch.pipelines.scoring import predictions
+
+
+def with_encoder(recipe, folder, **changes):
+    return replace(recipe, scorer=EncoderSettings(str(folder), **changes))
+
+
+def test_the_config_holds_the_defaults():
+    assert OmegaConf.load(config_folder() / "scorer/encoder.yaml") == asdict(EncoderSettings())
+
+
+@pytest.mark.parametrize("recipe", [DNMAR_AUTO, DNMAR_STAR], ids=["likelihood", "solver"])
+def test_the_encoder_alone_learns_the_planted_relations(data, tiny, recipe):
+    metrics = train(data, with_encoder(recipe, tiny, sparse_share=0, epochs=6)).metrics
+    chance = metrics["test"]["positives"] / metrics["test"]["items"]
+    assert metrics["status"] == "ok"
+    assert metrics["test"]["ap"] > max(0.6, 3 * chance)
+
+
+@pytest.mark.parametrize("fine_tune", [False, True])
+def test_a_saved_model_stands_alone_and_repeats_its_run(data, files, tiny, tmp_path, fine_tune):
+    source = shutil.copytree(tiny, tmp_path / "source")
+    run = train(data, with_encoder(DNMAR_AUTO, source, fine_tune=fine_tune, epochs=1))
+    run.model.save(tmp_path / "model")
+    shutil.rmtree(source)
+    loaded, corpus = RelationModel.load(tmp_path / "model"), read_instances(files["test"])
+    assert evaluate(loaded, files["test"])["test"] == run.results["test"].summary()
+    written = [list(row["scores"].values()) for row in predictions(loaded, corpus, explain=1)]
+    assert np.array_equal(written, np.exp(run.model.log_probabilities(corpus)))
+    assert {file.suffix for file in (tmp_path / "model").rglob("*.*")} == {".json", ".safetensors"}
+    before, after = (
+        encoder.model.encoder.layer[0].output.dense.weight
+        for encoder in (TextEncoder(tiny), loaded.encoder.encoder)
+    )
+    assert torch.equal(before, after) != fine_tune
+
+
+def test_the_seed_alone_decides_the_model(data, tiny, states):
+    recipe = with_encoder(DNMAR_AUTO, tiny, epochs=1)
+    uncached = train(data, with_encoder(DNMAR_AUTO, tiny, epochs=1, keep_states=False))
+    assert not states.exists()
+    before = torch.get_rng_state()
+    same, other = (train(data, replace(recipe, seed=seed)) for seed in (0, 1))
+    assert uncached.metrics["test"] == same.metrics["test"] != other.metrics["test"]
+    assert states.exists() and torch.equal(before, torch.get_rng_state())
+
+
+def test_types_are_learnt_from_the_command_line(cli, tiny, tmp_path):
+    assert cli("example", "out=example") is None
+    test = "data.test=example/test.conll"
+    given = "task=types", "data.docs=example/docs", "data.facts=example/types.csv", test
+    scorer = "scorer=encoder", f"scorer.encoder={tiny}", "scorer.sparse_share=0"
+    assert cli("train", *given, *scorer, "out=run") is None
+    assert cli("evaluate", "model_dir=run/model", test, "out=again") is None
+    run, again = (
+        json.loads((tmp_path / at / "metrics.json").read_text()) for at in ("run", "again")
+    )
+    assert run["test"]["ap"] == again["test"]["ap"] > 0.6
+    assert "it has 3" in cli("train", *scorer, "scorer.layers=9", "out=deep")
