@@ -2,40 +2,15 @@
 
 import argparse
 import os
-import re
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import pandas as pd
-
-from dsie_torch.io.decoding import open_text
-
-TOKEN = re.compile(r"\w+|[^\w\s]")
-
-
-def regex_pass(files):
-    """Seconds to read the files, split them with `re` and number the tokens."""
-    start, ids = time.perf_counter(), {}
-    for file in files:
-        with open_text(file) as stream:
-            for line in stream:
-                [ids.setdefault(token, len(ids)) for token in TOKEN.findall(line)]
-    return time.perf_counter() - start
+from timing import dsie, regex_pass
 
 
 def expand(*keys):
-    """Seconds and peak gigabytes of the whole command, start-up included."""
-    start = time.perf_counter()
-    command = [sys.executable, "-m", "dsie_torch", "expand", "overwrite=true", *keys]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
-    messages = process.stderr.read().decode()
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(messages)
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
+    return dsie("expand", *keys)
 
 
 def main():
@@ -62,7 +37,7 @@ def main():
         }
     print("| Run | Seconds | Regex passes | Peak GB |\n|---|---|---|---|")
     print(f"| One regex pass | {baseline:.1f} | 1 | |")
-    for name, (seconds, memory) in rows.items():
+    for name, (seconds, memory, _) in rows.items():
         print(f"| {name} | {seconds:.1f} | {seconds / baseline:.2f} | {memory:.2f} |")
 
 

@@ -178,7 +178,7 @@ class Tagger:
             about = json.loads((root / "tagger.json").read_bytes())
             saved_as, weights = about.pop("format"), about.pop("weights")
             lists = pd.read_parquet(root / "lists.parquet")
-        except (ValueError, KeyError, OSError) as error:
+        except (ValueError, KeyError, TypeError, AttributeError, OSError) as error:
             raise InputError(f"{folder} is damaged: {error}") from error
         require(saved_as == _FORMAT, f"{folder} has format {saved_as!r}; this reads {_FORMAT!r}")
         # CRFsuite does not check what it reads, and would crash on a damaged file.

@@ -3,10 +3,9 @@ import pandas as pd
 from dsie_torch import extract
 from dsie_torch.data.example import write_example
 from dsie_torch.pipelines import documents
-from tests.shards.test_shards import cluster, two  # noqa: F401
 
 
-def test_facts_do_not_depend_on_where_shards_run(two, monkeypatch, tmp_path):  # noqa: F811
+def test_facts_do_not_depend_on_where_shards_run(two, monkeypatch, tmp_path):
     write_example(tmp_path, pairs=1000)
     monkeypatch.setattr(documents, "_SHARD_CHARACTERS", 20_000)
     inputs = tmp_path / "docs", tmp_path / "facts.csv"

@@ -15,22 +15,6 @@ from tests.cpi.planted import planted
 from tests.shards.jobs import Traveller, square, where
 
 
-@pytest.fixture(scope="module")
-def cluster():
-    distributed = pytest.importorskip("distributed")
-    with distributed.LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-    ) as running:
-        yield running.scheduler_address
-
-
-@pytest.fixture(params=["processes", "dask"])
-def two(request):
-    if request.param == "dask":
-        return {"cluster": request.getfixturevalue("cluster")}
-    return {"workers": 2}
-
-
 def test_results_come_in_order_from_a_bounded_read_ahead_and_one_context_each(two, tmp_path):
     read = []
     shards = (read.append(number) or number for number in range(10, 50))
