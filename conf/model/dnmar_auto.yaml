@@ -1,7 +1,7 @@
 # @package _global_
 # Marginal likelihood, with both penalties estimated from the data and calibrated scores.
 defaults:
-  - override /side_info: popularity
+  - override /side_info: both
 
 model:
   name: dnmar_auto

@@ -75,6 +75,12 @@ class Recipe:
     seed: int = 0
     scorer: EncoderSettings | None = None  # None for the sparse scorer alone
 
+    def __post_init__(self) -> None:
+        require(
+            isinstance(self.model, ModelSettings) or not any(self.side_info.groups.values()),
+            f"side_info.groups scales alpha_MIT, which model={self.model.name} does not take",
+        )
+
     @property
     def multilabel(self) -> bool:
         """Each relation has a probability of its own, and no labels are searched for."""
@@ -113,20 +119,21 @@ class Recipe:
         self, data: Prepared, model: LikelihoodSettings, ranks: Ranks
     ) -> LikelihoodTrainer:
         data = data.as_meant() if self.side_info.alignment else data
-        bags, evidence, weights = data.bags, None, None
-        if isinstance(model, MintzSettings):
+        bags, evidence = data.bags, None
+        # Most sentences of a pair state nothing, but every mention has a type.
+        if isinstance(model, MintzSettings) or data.typing:
             bags = sentence_bags(bags)
         if isinstance(model, AutoSettings):
-            popularity = data.popularity if self.side_info.popularity else None
+            popular = self.side_info.popularity and not data.typing
+            popularity = data.popularity if popular else None
             evidence = coverage_evidence(bags, popularity)
-            weights = self.side_info.relation_weights(data.labels, bags.facts)
         return LikelihoodTrainer(
             bags,
             len(data.keys),
             model,
             self.trainer,
             evidence,
-            weights,
+            implications=self.side_info.alignment,
             seed=self.seed,
             ranks=ranks,
         )
@@ -150,7 +157,9 @@ class Recipe:
 MULTIR = Recipe(ModelSettings("multir", math.inf, math.inf))
 DNMAR = Recipe(ModelSettings("dnmar", 10_000.0, 2.0))
 DNMAR_STAR = Recipe(ModelSettings("dnmar_star", 1_000.0, 1.5), SideInfo(True, True))
-DNMAR_AUTO = Recipe(AutoSettings("dnmar_auto"), SideInfo(True), trainer=TrainerSettings(epochs=3))
+DNMAR_AUTO = Recipe(
+    AutoSettings("dnmar_auto"), SideInfo(True, True), trainer=TrainerSettings(epochs=3)
+)
 XU13 = Recipe(FeedbackSettings("xu13"))
 MINTZ = Recipe(MintzSettings("mintz"), trainer=TrainerSettings(epochs=3))
 MINTZ_STAR = replace(MINTZ, model=MintzSettings("mintz_star"), side_info=SideInfo(alignment=True))

@@ -55,7 +55,8 @@ def _metrics(
     estimates: dict[str, float],
 ) -> dict[str, Any]:
     has_alphas = isinstance(recipe.model, ModelSettings)
-    collapse = diagnose(predicted, data.bags, estimates.get("coverage", 1), has_alphas)
+    coverage = 0 if data.typing else estimates.get("coverage", 1)  # every mention has a type
+    collapse = diagnose(predicted, data.bags, coverage, has_alphas)
     last = asdict(reports[-1])
     train = {
         "seconds_per_epoch": statistics.median(report.seconds for report in reports),
@@ -65,10 +66,11 @@ def _metrics(
         "features": len(data.keys),
         "share_labelled": float((predicted > 0).mean()),
         **{name: last[name] for name in ("mistakes", "missing_in_text", "missing_in_kb")},
-        "relation_groups": recipe.side_info.relation_groups(data.labels, data.bags.facts),
         **({"estimated": estimates} if estimates else {}),
     }
-    if recipe.inference.method == "exact":
+    if has_alphas:
+        train["relation_groups"] = recipe.side_info.relation_groups(data.labels, data.bags.facts)
+    if recipe.inference.method == "exact" and not recipe.multilabel:
         train["bags_past_node_budget"] = sum(report.unproven for report in reports)
     return {
         "status": "collapsed" if collapse else "ok",

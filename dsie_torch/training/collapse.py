@@ -12,7 +12,8 @@ def diagnose(
 ) -> str | None:
     """Why the labels that a model gives its training sentences are a collapse, if they are.
 
-    `coverage` is the share of the stated facts that the table is thought to have.
+    `coverage` is the share of the stated facts that the table is thought to have. At 0, any
+    sentence may rightly have a label.
     """
     has_fact = bags.facts.any(axis=1)
     related, labelled = np.repeat(has_fact, np.diff(bags.offsets)), predicted > 0
@@ -21,6 +22,8 @@ def diagnose(
             f"only {labelled.sum():,} training sentences get a relation, though {has_fact.sum():,} "
             "pairs have a fact" + ": raise model.alpha_MIT" * has_alphas
         )
+    if coverage == 0:
+        return None
     # The more of the text the table covers, the more of the rest may really be missing from it.
     strays = labelled[~related]
     missed = related.sum() * (1 / coverage - 1) / max(len(strays), 1)

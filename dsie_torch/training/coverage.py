@@ -32,14 +32,16 @@ class Coverage(NamedTuple):
         """[bags] P(in table | stated)"""
         return expit(evidence @ self.weights).clip(1e-6, 1 - 1e-6)
 
-    def bonus(self, facts: np.ndarray, evidence: np.ndarray) -> np.ndarray:
+    def bonus(
+        self, facts: np.ndarray, evidence: np.ndarray, implications: bool = True
+    ) -> np.ndarray:
         """[bags, labels] how much likelier, in log-odds, a statement makes what the table shows."""
         stated = self.listed(evidence).astype(np.float32)[:, None]
         unstated = (expit(self.unstated) * _base_rates(facts)).astype(np.float32)
         bonus = np.minimum(np.log1p(-stated) - np.log1p(-unstated), 0)
         bags, labels = np.divmod(np.flatnonzero(facts), facts.shape[1])
         # Never so high that a relation which always comes with another is not learned at all.
-        implied = np.minimum(implied_rates(bags, labels), stated[bags, 0] / np.e)
+        implied = np.minimum(implied_rates(bags, labels) * implications, stated[bags, 0] / np.e)
         rewards = np.log(stated[bags, 0] / np.maximum(unstated[labels], implied))
         bonus[bags, labels] = np.maximum(rewards, 0)
         bonus[:, 0] = 0

@@ -40,7 +40,7 @@ class LikelihoodTrainer:
     It is the mean of two models that each learn from half the pairs, so every bag has a score from
     a model that never saw it. The first epoch takes the table at its word. With `evidence`
     ([bags, kinds], from `coverage_evidence`), those scores then set `bonus`, and calibrate the
-    final weights. `relation_weights` [labels] scale the reward for stating a fact of the table.
+    final weights. With `implications`, a fact that a commoner one implies is rewarded less.
     """
 
     def __init__(
@@ -50,8 +50,8 @@ class LikelihoodTrainer:
         model: LikelihoodSettings,
         settings: TrainerSettings,
         evidence: np.ndarray | None = None,
-        relation_weights: np.ndarray | None = None,
         *,
+        implications: bool = True,
         seed: int = 0,
         ranks: Ranks = ALONE,
     ) -> None:
@@ -67,7 +67,7 @@ class LikelihoodTrainer:
         # The kernels check no bounds.
         require(0 <= ids.min(initial=0) <= ids.max(initial=0) < features, "a feature is unknown")
         self.settings, self.bags, self.reports = settings, bags, list[EpochReport]()
-        self._evidence, self._relation_weights, self._seed = evidence, relation_weights, seed
+        self._evidence, self._implications, self._seed = evidence, implications, seed
         self._steps = Steps(float(model.learning_rate), float(model.dropout), _FAINT)
         sizes = (int(np.diff(offsets).max()) for offsets in (bags.offsets, rows[bags.offsets]))
         self._layout = Layout(ids, rows, bags.offsets, *sizes)
@@ -85,9 +85,7 @@ class LikelihoodTrainer:
         if self._evidence is None or not len(parameters):
             self.bonus = HardConstraints()(torch.from_numpy(self.bags.facts))
             return
-        bonus = Coverage.of(parameters).bonus(self.bags.facts, self._evidence)
-        if self._relation_weights is not None:
-            np.multiply(bonus, self._relation_weights, out=bonus, where=self.bags.facts)
+        bonus = Coverage.of(parameters).bonus(self.bags.facts, self._evidence, self._implications)
         self.bonus = torch.from_numpy(bonus)
 
     def held_out_odds(self, bags: np.ndarray) -> np.ndarray:
