@@ -46,6 +46,10 @@ def _run(command: str, arguments: list[str]) -> None:
             sys.exit(f"error: {error.full_key}= is required; see dsie {command} --help")
         except (InputError, OSError) as error:
             sys.exit(f"error: {error}")  # any other exception, Hydra would print a line about
+        except ModuleNotFoundError as error:
+            if (missing := str(error.name).partition(".")[0]) not in ("torch", "tensorboard"):
+                raise
+            sys.exit(f"error: dsie {command} needs {missing}: pip install torch tensorboard")
 
     # Hydra reads `sys.argv` itself, and argparse wants all flags on one side of the overrides.
     multirun = any(flag in arguments for flag in ("-m", "--multirun"))

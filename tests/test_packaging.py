@@ -1,0 +1,50 @@
+import os
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from dsie_torch.cli.main import COMMANDS
+
+ROOT = Path(__file__).parents[1]
+
+
+def python(code, cwd, **environment):
+    command = [sys.executable, "-c", code]
+    return subprocess.run(
+        command, cwd=cwd, env=os.environ | environment, capture_output=True, text=True
+    )
+
+
+def test_a_wheel_built_from_the_sdist_holds_its_configs_and_templates(tmp_path):
+    command = [sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, ROOT]
+    subprocess.run(command, check=True, capture_output=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(tmp_path / "site")
+    package = tmp_path / "site" / "dsie_torch"
+    for source, copy, pattern in (("conf", "conf", "*.yaml"), ("dsie_torch", "", "*.html")):
+        files = [file.relative_to(ROOT / source) for file in (ROOT / source).rglob(pattern)]
+        assert files and all((package / copy / file).is_file() for file in files)
+    code = "from dsie_torch.cli.main import *; print(config_folder()); main(['train', '--help'])"
+    shown = python(code, tmp_path, PYTHONPATH=str(package.parent)).stdout
+    assert shown.startswith(str(package / "conf")) and "alpha_MIT" in shown
+
+
+@pytest.mark.parametrize("command", ["", *COMMANDS])
+def test_help_loads_no_heavy_library(command, tmp_path):
+    code = f"""
+import atexit, sys
+from dsie_torch.cli.main import main
+atexit.register(lambda: print({{"torch", "pandas", "numba"}} & set(sys.modules)))
+main({[*command.split(), "--help"]})
+"""
+    shown = python(code, tmp_path).stdout
+    assert "dsie" in shown and shown.endswith("set()\n")
+
+
+def test_a_command_that_needs_torch_says_so_without_it(tmp_path):
+    code = "import sys; sys.modules['torch'] = None; from dsie_torch.cli.main import main; "
+    done = python(code + "main(['train'])", tmp_path)
+    assert done.stderr.startswith("error: dsie train needs torch") and done.returncode == 1
