@@ -20,7 +20,7 @@ def with_encoder(recipe, folder, **changes):
 
 
 def test_the_config_holds_the_defaults():
-    assert OmegaConf.load(config_folder() / "scorer/encoder.yaml") == asdict(EncoderSettings())
+    assert OmegaConf.load(config_folder() / "scorer/encoder.yaml").scorer == asdict(EncoderSettings())
 
 
 @pytest.mark.parametrize("recipe", [DNMAR_AUTO, DNMAR_STAR], ids=["likelihood", "solver"])
