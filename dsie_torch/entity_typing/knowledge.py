@@ -32,6 +32,19 @@ def names_of(corpus: Corpus) -> list[str]:
     return [plain[entity] for entity in corpus.mentions.entity[corpus.heads].tolist()]
 
 
+def share_shift(scores: torch.Tensor, truth: np.ndarray) -> torch.Tensor:
+    """[types] What to add to `scores` for each type to be as common as in `truth`, or nearly."""
+    labelled = truth.any(axis=1)
+    scores, shift = scores[labelled].double(), torch.zeros(truth.shape[1], dtype=torch.float64)
+    wanted = torch.from_numpy(truth[labelled] / truth[labelled].sum(axis=1, keepdims=True))
+    for _ in range(20):  # Newton's method on a convex loss, with bounded steps
+        guess = (scores + shift).softmax(dim=1)
+        slope = (guess - wanted).sum(dim=0) + 2 * _SHARES_PULL * shift
+        curve = (guess.sum(dim=0) + 2 * _SHARES_PULL).diag() - guess.T @ guess
+        shift -= torch.linalg.solve(curve, slope).clamp(-0.5, 0.5)
+    return shift.float()
+
+
 @dataclass(frozen=True)
 class Knowledge:
     dictionary: Dictionary
@@ -59,15 +72,7 @@ class Knowledge:
         A dictionary cannot tell how often each of its types is talked of.
         """
         assert self.names is not None
-        labelled = truth.any(axis=1)
-        prior = _PRIOR_WEIGHT * torch.from_numpy(self.prior(names)[labelled])
-        wanted = torch.from_numpy(truth[labelled] / truth[labelled].sum(axis=1, keepdims=True))
-        shift = torch.zeros(truth.shape[1], dtype=prior.dtype)
-        for _ in range(20):  # Newton's method on a convex loss, with bounded steps
-            guess = (prior + shift).softmax(dim=1)
-            slope = (guess - wanted).sum(dim=0) + 2 * _SHARES_PULL * shift
-            curve = (guess.sum(dim=0) + 2 * _SHARES_PULL).diag() - guess.T @ guess
-            shift -= torch.linalg.solve(curve, slope.to(curve)).clamp(-0.5, 0.5)
+        shift = share_shift(_PRIOR_WEIGHT * torch.from_numpy(self.prior(names)), truth)
         bias = self.names.bias + shift.numpy() / _PRIOR_WEIGHT
         return replace(self, names=replace(self.names, bias=bias))
 

@@ -93,6 +93,7 @@ class Prepared:
     meant: np.ndarray | None = (
         None  # for it too: the types that the text likely means, as `bags.facts`
     )
+    tuning: np.ndarray | None = None  # bool [dev instances, types], if dev sets the types' shares
 
     def as_meant(self) -> "Prepared":
         """For typing, with the types that the text likely means in place of the listed ones."""

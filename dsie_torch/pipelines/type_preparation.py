@@ -133,7 +133,8 @@ def _tuned(prepared: Prepared, dev: Corpus) -> Prepared:
     truth = np.zeros((len(dev), len(columns)), bool)
     kinds = np.array([columns.get(name, 0) for name in dev.relations], np.int64)
     truth[dev.labels[:, 0], kinds[dev.labels[:, 1]]] = True
-    return replace(prepared, typing=prepared.typing.tuned(names_of(dev), truth[:, 1:]))
+    typing = prepared.typing.tuned(names_of(dev), truth[:, 1:])
+    return replace(prepared, typing=typing, tuning=truth[:, 1:])
 
 
 def prepare_types(data: DataSettings, files: dict[str, str], seed: int) -> Prepared:
