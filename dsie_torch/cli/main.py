@@ -1,6 +1,7 @@
 """The `dsie` script. A command is `conf/NAME.yaml` plus `run(config)` in `cli/NAME.py`."""
 
 import importlib
+import io
 import os
 import sys
 from pathlib import Path
@@ -77,6 +78,8 @@ def main(arguments: list[str] | None = None) -> None:
         return
     if command not in COMMANDS:
         sys.exit(f"error: unknown command {command!r}; the commands are {', '.join(COMMANDS)}")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # names may hold what a terminal cannot show
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         _run(command, rest)
     except (InputError, OSError) as error:

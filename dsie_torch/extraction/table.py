@@ -138,6 +138,13 @@ def _merged(count: int, owners: np.ndarray, aliases: np.ndarray) -> np.ndarray:
     return order[np.unique(groups[order], return_index=True)[1]][groups]
 
 
+def _one_spelling(relations: pd.Series) -> pd.Series:
+    """`Born in` and `born  in` are one relation, under the spelling that the table uses most."""
+    spelt = {name: " ".join(name.split()) for name in relations.value_counts().index}
+    usual = {name.casefold(): name for name in reversed(spelt.values())}
+    return relations.map({name: usual[plain.casefold()] for name, plain in spelt.items()})
+
+
 def read_facts(
     facts: TableSource, aliases: TableSource | None = None, lists: NameLists | None = None
 ) -> tuple[FactTable, dict[str, dict[str, int]]]:
@@ -145,8 +152,9 @@ def read_facts(
     table = read_table(facts, ("head", "relation", "tail"))
     notes = {"facts": dict(table.skipped)}
     frame = table.frame[table.frame["relation"] != NA]
-    require(len(frame), f"{source_name(facts)} holds no facts")
-    relation, relations = pd.factorize(frame["relation"], sort=True)
+    reasons = "".join(f"; {why}: {count:,} rows" for why, count in table.skipped.items())
+    require(len(frame), f"{source_name(facts)} holds no facts{reasons}")
+    relation, relations = pd.factorize(_one_spelling(frame["relation"]), sort=True)
     require(
         len(relations) < MAX_LABELS,
         f"{source_name(facts)} has {len(relations):,} relations; the limit is {MAX_LABELS:,}",
@@ -154,7 +162,7 @@ def read_facts(
     cells, names = pd.factorize(frame[["head", "tail"]].to_numpy(object).ravel())
     known = KeyTable()
     numbers = known.add(name_keys(names.tolist()))
-    spellings = names[first_positions(numbers)].tolist()
+    spellings = [" ".join(name.split()) for name in names[first_positions(numbers)]]
     entity_of = np.arange(len(spellings))
 
     def add(more: list[str], owners: np.ndarray) -> np.ndarray:

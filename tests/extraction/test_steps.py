@@ -40,6 +40,13 @@ def test_aliases_accents_and_underscores_name_one_entity():
     assert notes["aliases"] == {"alias of an entity that the facts lack": 1}
 
 
+def test_case_and_spacing_make_no_new_relation_or_name():
+    rows = ("A\u00a0B", "Born In", "C"), ("a b", "born  in", "D"), ("E", "born  in", "c")
+    table, _ = read_facts(facts(*rows))
+    expected = [["A B", "born in", "C"], ["A B", "born in", "D"], ["E", "born in", "C"]]
+    assert table.frame().to_numpy().tolist() == expected
+
+
 def test_a_surname_stands_for_the_latest_full_name_of_its_own_document():
     names = ["Mira Holt", "Tom Holt", "Holt"]
     part = read(names, "Mira Holt came. Holt sat. Tom Holt came. Holt left.", "Then Holt rang.")
