@@ -3,6 +3,8 @@
 import argparse
 import csv
 import os
+import tempfile
+import time
 from functools import lru_cache
 from itertools import product
 from pathlib import Path
@@ -11,8 +13,10 @@ import numpy as np
 from hydra import compose, initialize_config_dir
 from jinja2 import StrictUndefined, Template
 from joblib import Memory
+from timing import dsie
 
 from dsie_torch import prepare, train
+from dsie_torch.cli.arguments import quote_paths
 from dsie_torch.cli.main import config_folder
 from dsie_torch.cli.train import data_of, recipe_of
 from dsie_torch.evaluation.curves import precision_recall
@@ -25,8 +29,14 @@ IN_PAPER = MODELS[1:-1]
 FILES = {
     "nyt": {"train": "nyt/train.jsonl", "dev": "nyt/dev.jsonl", "test": "nyt/sentential.txt"},
     "gids": {"train": "gids/train.tsv", "test": "gids/test.tsv"},
+    "twitter": {
+        "docs": "twitter/tweets.txt.zst",
+        "facts": "twitter/types.csv",
+        "test": "twitter/test.conll",
+    },
 }
-SWEEP = [
+RELATION_DATA = ("nyt", "gids")
+RELATION_SWEEP = [
     {"model": model, "model.alpha_MIT": text, "model.alpha_MID": table, "data.features": features}
     for features, (model, text), table in product(
         ("context", "full"),
@@ -34,26 +44,55 @@ SWEEP = [
         (0.5, 1, 2, 5, 20),
     )
 ]
+TYPING_SWEEP = [
+    {"model": "dnmar_star", "model.alpha_MIT": text, "model.alpha_MID": table}
+    for text, table in product((1, 10, 100, 1_000), (1, 5, 100))
+]
 prepared = lru_cache(maxsize=6)(prepare)
+
+
+def load(overrides):
+    with initialize_config_dir(str(config_folder()), version_base="1.3"):
+        config = compose("train", overrides)
+    data, recipe = data_of(config), recipe_of(config)
+    return prepared(data, recipe.seed if data.hide_facts else 0), recipe
 
 
 def run_once(overrides):
     """The metrics and the test curve of `dsie train` with these overrides."""
-    with initialize_config_dir(str(config_folder()), version_base="1.3"):
-        config = compose("train", overrides)
-    data, recipe = data_of(config), recipe_of(config)
-    run = train(prepared(data, recipe.seed if data.hide_facts else 0), recipe)
+    run = train(*load(overrides))
     return run.metrics, run.results["test"].overall
+
+
+def time_models(files):
+    """Seconds for the command, for `train()` and for an epoch: medians of 3 alternating runs."""
+    seconds = {"dnmar_star": [], "dnmar_auto": []}
+    for _, model in product(range(4), seconds):
+        with tempfile.TemporaryDirectory() as out:
+            command = dsie("train", f"model={model}", f"out={out}", *files).seconds
+        data, recipe = load([f"model={model}", files[0]])
+        began = time.perf_counter()
+        epoch = train(data, recipe).metrics["train"]["seconds_per_epoch"]
+        seconds[model].append((command, time.perf_counter() - began, epoch))
+    return {model: np.median(runs[1:], axis=0) for model, runs in seconds.items()}  # 0 compiles
 
 
 class Experiments:
     def __init__(self, root, cache):
-        self.root, self._run = root, Memory(cache, verbose=0).cache(run_once)
+        memory = Memory(cache, verbose=0)
+        self.root, self._run, self._time = root, memory.cache(run_once), memory.cache(time_models)
+
+    def files(self, data):
+        return [f"data.{role}={self.root / path}" for role, path in FILES[data].items()]
 
     def run(self, data, settings, hidden=0, seed=0):
-        files = {f"data.{role}": f"'{self.root / path}'" for role, path in FILES[data].items()}
-        settings = files | settings | {"data.hide_facts": hidden, "seed": seed}
-        return self._run([f"{key}={value}" for key, value in settings.items()])
+        task = "types" if data == "twitter" else "relations"
+        settings = settings | {"task": task, "data.hide_facts": hidden, "seed": seed}
+        files = [quote_paths(item, False) for item in self.files(data)]
+        return self._run([*files, *(f"{key}={value}" for key, value in settings.items())])
+
+    def seconds(self):
+        return self._time(self.files("nyt"))
 
     def metrics(self, data, settings, hidden=0):
         return [self.run(data, settings, hidden, seed)[0] for seed in SEEDS]
@@ -69,7 +108,8 @@ class Experiments:
 
     def best_of_sweep(self, data, hidden):
         """Chosen on the test set itself, which no user could do."""
-        return max(SWEEP, key=lambda settings: self.run(data, settings, hidden)[0]["test"]["ap"])
+        sweep = TYPING_SWEEP if data == "twitter" else RELATION_SWEEP
+        return max(sweep, key=lambda settings: self.run(data, settings, hidden)[0]["test"]["ap"])
 
     def coverage(self, data, hidden):
         runs = self.metrics(data, {"model": "dnmar_auto"}, hidden)
@@ -95,7 +135,7 @@ def draw(experiments, folder):
     curves = {model: experiments.run("nyt", {"model": model})[1] for model in MODELS}
     curves |= {f"{model}, paper": experiments.paper_curve(model) for model in IN_PAPER}
     plot_curves(folder / "sentential.png", "NYT, sentential protocol (seed 0)", curves)
-    for data in ("nyt", "gids"):
+    for data in RELATION_DATA:
         with plot(folder / f"hidden_{data}.png", 5, 4) as axes:
             for model in MODELS:
                 scores = [experiments.scores(data, {"model": model}, share) for share in HIDDEN]
@@ -120,7 +160,9 @@ def main():
     if options.data is None:
         parser.error("give --data, or set DSIE_DATA")
     experiments = Experiments(options.data, options.cache)
-    for data, share, model in product(FILES, HIDDEN, MODELS):  # in this order, data is reused
+    for data, share, model in product(
+        RELATION_DATA, HIDDEN, MODELS
+    ):  # in this order, data is reused
         experiments.metrics(data, {"model": model}, share)
     source = Path(__file__).with_name("results.md.jinja").read_text(encoding="utf-8")
     template = Template(source, trim_blocks=True, undefined=StrictUndefined)

@@ -1,12 +1,15 @@
 """Train by marginal likelihood, with penalties that are given or estimated on the way."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 
 from dsie_torch.data.bags import Bags
 from dsie_torch.data.coverage_evidence import unordered_pairs
@@ -32,6 +35,11 @@ class LikelihoodSettings:
         rate, dropout = self.learning_rate, self.dropout
         require(0 < rate < np.inf, f"model.learning_rate must be above 0, not {rate}")
         require(0 <= dropout < 1, f"model.dropout must be from 0 to below 1, not {dropout}")
+
+
+def _side_by_side(job: Callable[[int], Any], folds: Iterable[int]) -> list[Any]:
+    with ThreadPoolExecutor(min(_FOLDS, torch.get_num_threads())) as pool:
+        return list(pool.map(job, folds))
 
 
 class LikelihoodTrainer:
@@ -91,15 +99,20 @@ class LikelihoodTrainer:
     def held_out_odds(self, bags: np.ndarray) -> np.ndarray:
         """[bags, labels] the odds of being stated, each by the model that never saw the bag."""
         odds = np.empty((len(bags), len(self._bias)), np.float32)
-        for fold, weight in enumerate(self._weight):
+
+        def score(fold: int) -> None:
             unseen = self._fold[bags] == (fold + 1) % _FOLDS
-            odds[unseen] = stated_odds(weight, self._bias, self._layout, bags[unseen])
+            odds[unseen] = stated_odds(self._weight[fold], self._bias, self._layout, bags[unseen])
+
+        _side_by_side(score, range(_FOLDS))
         return odds
 
     def _fit_coverage(self, evidence: np.ndarray) -> np.ndarray:
         rng = np.random.default_rng([self._seed, 0, 1])
         bags = np.sort(rng.permutation(len(self.bags))[:_MOST_HELD_OUT])
-        return fit_coverage(self.held_out_odds(bags), self.bags.facts[bags], evidence[bags], rng)
+        odds = self.held_out_odds(bags)
+        with threadpool_limits(1, "blas"):  # its idle threads would spin through the next epoch
+            return fit_coverage(odds, self.bags.facts[bags], evidence[bags], rng)
 
     def _pass(self, fold: int, order: np.ndarray, seed: int) -> tuple[int, float, float]:
         model = self._weight[fold], self._squares[fold], self._bias
@@ -111,9 +124,8 @@ class LikelihoodTrainer:
             began = time.perf_counter()
             rng = np.random.default_rng([self._seed, epoch])
             order, seed = rng.permutation(len(self.bags)), int(rng.integers(2**62))
-            with ThreadPoolExecutor(min(_FOLDS, torch.get_num_threads())) as pool:
-                jobs = [pool.submit(self._pass, fold, order, seed) for fold in self._own]
-            counts = torch.tensor([job.result() for job in jobs], dtype=torch.float64)
+            passes = _side_by_side(partial(self._pass, order=order, seed=seed), self._own)
+            counts = torch.tensor(passes, dtype=torch.float64)
             mistakes, in_text, in_kb = map(round, self._ranks.gather(counts).sum(dim=0).tolist())
             for folds in (self._weight, self._squares) if self._ranks.size > 1 else ():
                 folds[:] = self._ranks.gather(torch.from_numpy(folds[self._own])).numpy()

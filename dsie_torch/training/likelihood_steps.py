@@ -70,6 +70,13 @@ def _ask_ahead(layout: Layout, order: np.ndarray, place: int) -> None:
 
 
 @inline_kernel
+def _ask_for_rows(table: np.ndarray, rows: np.ndarray) -> None:
+    for row in rows:
+        prefetch(table, row * table.shape[1])
+        prefetch(table, row * table.shape[1] + _LINE)
+
+
+@inline_kernel
 def _uniform(state: int) -> tuple[int, float]:
     state = state * 6364136223846793005 + 1442695040888963407
     return state, ((state >> 40) & 0xFFFFFF) / 2**24
@@ -109,6 +116,7 @@ def learn(
                 kept[size] = layout.ids[at]
                 size += draw >= steps.dropout
             ends[row + 1] = size
+            _ask_for_rows(weight, kept[ends[row] : size])
             sum_rows_into(weight, kept[ends[row] : size], chances[row])
             _join(chances[row], bias, scale, some, none)
         bonuses = bonus[bag]
@@ -133,9 +141,7 @@ def learn(
                 boost = np.float32(steps.faint / length)
                 for label in range(labels):
                     gradient[label] *= boost
-            for feature in kept[ends[row] : ends[row + 1]]:
-                prefetch(squares, feature * labels)
-                prefetch(squares, feature * labels + _LINE)
+            _ask_for_rows(squares, kept[ends[row] : ends[row + 1]])
             for feature in kept[ends[row] : ends[row + 1]]:
                 weights, sums = weight[feature], squares[feature]
                 for label in range(labels):
