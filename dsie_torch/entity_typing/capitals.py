@@ -132,5 +132,6 @@ class NameFinder:
             kept &= closes[np.searchsorted(first, edge) - 1] <= edge
         starts, ends = starts[kept], ends[kept]
         new = ~overlapping(first, last, starts, ends) & (last - first <= _LONGEST_NAME)
-        new &= (last - first > 1) | ~everyday[first]
+        attested = np.isin(keys[first], keys[capital & reading.telling])  # not only as an opening
+        new &= (last - first > 1) | (attested & ~everyday[first])
         return np.append(starts, first[new]), np.append(ends, last[new])

@@ -21,6 +21,7 @@ from dsie_torch.keys import KeyTable, string_keys
 
 _STEPS, _DECAY = 30, 2.0
 _MOST_NAMES = 200_000  # that are learnt from
+_MOST_WEIGHTS = 10_000_000  # of one kind, so that many types cost features and not memory
 _TRAINING_DOUBT, _LEAST_DOUBT = 0.1, 0.02
 
 Block: TypeAlias = sparse.csr_array | np.ndarray
@@ -43,6 +44,10 @@ def profiles(rows: SparseRows, owners: np.ndarray, names: int, features: int) ->
     )
     lengths = np.sqrt((counts * counts).sum(axis=1)) + 1e-9
     return sparse.csr_array(sparse.diags_array(1 / lengths) @ counts, dtype=np.float32)
+
+
+def _commonest(counts: np.ndarray, least: int, most: int) -> np.ndarray:
+    return np.sort(np.argsort(-counts, kind="stable")[: min(most, (counts >= least).sum())])
 
 
 def _fit(blocks: list[Block], evidence: np.ndarray, importance: np.ndarray) -> list[np.ndarray]:
@@ -83,10 +88,13 @@ def fit_name_model(
     found, importance = found[best], importance[best].astype(np.float32)
     contexts = sparse.hstack(list(usage), "csr")
     used = sparse.diags_array(found >= 0, dtype=np.float32) @ contexts[found]
+    most = _MOST_WEIGHTS // len(dictionary.types)
+    columns = _commonest(np.bincount(used.indices, minlength=used.shape[1]), 1, most)
+    contexts, used = contexts[:, columns], used[:, columns]
 
     # A feature of one name alone would only copy the dictionary.
     distinct, counts = np.unique(spelling(names)[1], return_counts=True)
-    own = KeyTable(distinct[counts > 1])
+    own = KeyTable(distinct[_commonest(counts, 2, most)])
     placed = [string_keys([place + word for word in words.words]) for place in PLACES]
     embedded = np.hstack([_matrix(names, KeyTable(keys)) @ words.vectors for keys in placed])
 

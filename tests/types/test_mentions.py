@@ -38,6 +38,7 @@ def read():
         ("it is my destiny", []),
         ("Destiny is a strange thing", []),
         ("THIS IS MY DESTINY", []),
+        ("Gosh what a day", []),
         ("we played Destiny all night", ["Destiny"]),
         ("it is in the New York Times today", ["New York Times"]),
         ("RT @bo: so I met Mira Holt there", ["Mira Holt"]),
