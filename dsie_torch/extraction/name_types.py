@@ -88,7 +88,7 @@ def _profiles(
 def _uses(batches: Iterable[Linked]) -> tuple[Corpus, np.ndarray, np.ndarray, pd.Series]:
     """Some uses of every name: a corpus of them, their names' numbers and keys, and given types."""
     vocabulary, excerpts, numbers = Vocabulary(), Excerpts(), KeyTable()
-    owners, given, uses = [], [], np.zeros(0, np.int64)
+    owners, given, uses = list[np.ndarray](), [], np.zeros(0, np.int64)
     for part, linked in batches:
         at = np.flatnonzero(linked.full == np.arange(len(linked.full)))
         names = numbers.add(linked.keys[at])
@@ -114,6 +114,16 @@ def _induced(
     return induce_types(Profiles(contexts, spelling, uses, lone, *in_table))
 
 
+def _labels(types: np.ndarray, entities: np.ndarray, table: FactTable) -> list[str]:
+    """Each type is called after its member with the most roles, so that features can be read."""
+    roles, labels = table.roles()[entities].sum(axis=1), []
+    for kind in range(types.max() + 1):
+        best = np.argmax(roles * (types == kind))
+        known = types[best] == kind and roles[best] > 1
+        labels.append(f"like {table.spellings[entities[best]]}" if known else f"type {kind + 1}")
+    return labels
+
+
 def fit_name_types(batches: Iterable[Linked], table: FactTable) -> NameTypes | None:
     """The types that came with the mentions, if most have one; else induced ones, if any."""
     corpus, names, keys, given = _uses(batches)
@@ -127,8 +137,9 @@ def fit_name_types(batches: Iterable[Linked], table: FactTable) -> NameTypes | N
         frequent = uses >= min(_FEWEST_USES, np.sort(uses)[-_FEWEST_NAMES:][0])
         mentions = np.flatnonzero(frequent[names])
         names, keys = (np.cumsum(frequent) - 1)[names[mentions]], keys[frequent]
-        types = _induced(corpus, mentions, names, table.find(keys), table)
-        classes, labels = types[names], [f"type {n + 1}" for n in range(types.max() + 1)]
+        entities = table.find(keys)
+        types = _induced(corpus, mentions, names, entities, table)
+        classes, labels = types[names], _labels(types, entities, table)
     if len(labels) < 2:
         return None
     taught = (classes >= 0) & (_rank_within(names) < _EXAMPLES_A_NAME)

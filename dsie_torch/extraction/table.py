@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,7 @@ from dsie_torch.text.folding import without_accents
 from dsie_torch.text.names import tokenize_names, word_keys
 from dsie_torch.text.tokens import Vocabulary
 
-TableSource = StrPath | pd.DataFrame
+TableSource: TypeAlias = StrPath | pd.DataFrame
 
 
 def name_keys(names: Sequence[str]) -> np.ndarray:

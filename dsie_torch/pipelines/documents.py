@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple
 
+import numpy as np
 from tqdm import tqdm
 
 from dsie_torch.cpi.corpus import open_corpus
@@ -100,9 +101,10 @@ def studied(
 
 def _mismatch(study: Study) -> str:
     table = study.reader.table
-    named = {int(one) for part in study.parts for one in study.reader.link(part).names.entities}
+    shards = [np.unique(study.reader.link(part).names.entities) for part in study.parts]
+    named = np.unique(np.concatenate(shards))
     head, _, tail = table.frame().iloc[0]
-    if not (found := [table.spellings[one] for one in sorted(named) if table.has_facts(one)]):
+    if not (found := [table.spellings[one] for one in named[table.has_facts(named)]]):
         return (
             f"no name of the table, such as {head!r} or {tail!r}, occurs in the documents. It must "
             "hold names as the text spells them, not ids; aliases= adds other spellings"

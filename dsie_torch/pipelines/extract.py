@@ -70,15 +70,12 @@ class Extractor:
             shards = shards_of(docs, skipped, settings)
             found = score_stream(self.model, reader, shards, settings.where)
         else:
-            with studied(docs, table or NO_FACTS, settings, skipped, typed=False) as (
-                reader,
-                parts,
-            ):
-                none = np.empty(0, np.int64)
+            with studied(docs, table or NO_FACTS, settings, skipped, typed=False) as study:
+                typer, none = self.model.types, np.empty(0, np.int64)
                 reader = replace(
-                    reader, types=self.model.types and NameTypes(self.model.types, none, none)
+                    study.reader, types=NameTypes(typer, none, none) if typer else None
                 )
-                found = score_spool(self.model, reader, parts, settings.where)
+                found = score_spool(self.model, reader, study.parts, settings.where)
         inputs = describe_inputs(
             {"docs": skipped, **notes}, docs=docs, facts=facts, aliases=aliases, lists=lists
         )
@@ -170,9 +167,8 @@ def extract(
     table, notes = read_facts(facts, aliases, lists)
     with studied(docs, table, settings, skipped) as study:
         reader, corpus = study.reader, align(study, recipe.seed, settings.where)
-        model, metrics = train_aligned(
-            corpus, reader.types and reader.types.tagger, recipe, learning or LearnSettings()
-        )
+        typer = reader.types.tagger if reader.types else None
+        model, metrics = train_aligned(corpus, typer, recipe, learning or LearnSettings())
         del corpus
         found = score_spool(model, reader, study.parts, settings.where)
     inputs = describe_inputs(
