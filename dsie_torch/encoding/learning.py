@@ -1,7 +1,7 @@
 """Train the network on bags and their bonus: over frozen states, and then with the encoder."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -23,6 +23,8 @@ _TUNING_BATCH, _TUNING_SENTENCES = 16, 16  # bags; sentences of a bag
 _EMPTY_PER_FULL = 2  # bags without a fact that an epoch draws, for each bag with one
 _SAMPLE = 5_000
 
+Scorer = Callable[[np.ndarray], torch.Tensor]  # from a lesson's rows to [rows, labels]
+
 
 def first_rows(offsets: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
     """The rows that remain if a bag keeps at most its `most` first, and their offsets."""
@@ -39,8 +41,28 @@ class Lesson:
     bonus: torch.Tensor  # [bags, labels]
     search: Search | None  # None sums the labels out instead of searching for the best
     closed: bool = False  # NA is no label, as in typing
+    targets: torch.Tensor | None = None  # [sentences, relations] in place of the bonus
 
-    def loss(self, scores: torch.Tensor, offsets: np.ndarray, bags: np.ndarray) -> torch.Tensor:
+    def taught_by(self, scores: torch.Tensor) -> "Lesson":
+        """With each sentence's chance of stating each relation, given `scores` and the table."""
+        leads = (scores - scores[:, :1]).requires_grad_()
+        loss = MarginalLoss()(leads, torch.from_numpy(self.offsets), self.bonus)
+        # The gradient is the prior less the posterior.
+        posterior = leads.detach().sigmoid() - torch.autograd.grad(loss, leads)[0]
+        return replace(self, targets=posterior[:, 1:].clamp(0, 1))
+
+    def capped(self, most: int) -> "Lesson":
+        rows, offsets = first_rows(self.offsets, most)
+        targets = None if self.targets is None else self.targets[rows]
+        return replace(self, passages=self.passages.take(rows), offsets=offsets, targets=targets)
+
+    def loss(self, scores_of: Scorer, bags: np.ndarray) -> torch.Tensor:
+        rows, offsets = take_rows(self.offsets, bags)
+        scores = scores_of(rows)
+        if self.targets is not None:
+            return nn.functional.binary_cross_entropy_with_logits(
+                scores[:, 1:], self.targets[rows].to(scores), reduction="sum"
+            )
         bounds, bonus = torch.from_numpy(offsets).to(scores.device), self.bonus[bags].to(scores)
         if self.search is None:
             return MarginalLoss()(scores, bounds, bonus)
@@ -53,8 +75,7 @@ class Lesson:
 
 def _descend(
     lesson: Lesson,
-    offsets: np.ndarray,
-    scores_of: Callable[[np.ndarray], torch.Tensor],
+    scores_of: Scorer,
     groups: list[tuple[list[nn.Parameter], float, float]],
     epochs: int,
     batch: int,
@@ -85,8 +106,7 @@ def _descend(
         parts = (bags[full[bags]], 1.0), (bags[~full[bags]], len(empty) / max(drawn, 1))
         for part, weight in parts:
             if len(part):
-                rows, bounds = take_rows(offsets, part)
-                (lesson.loss(scores_of(rows), bounds, part) * weight / len(bags)).backward()
+                (lesson.loss(scores_of, part) * weight / len(bags)).backward()
         optimizer.step()
         schedule.step()
 
@@ -104,7 +124,7 @@ def fit_network(
         return network(states.of(rows), layouts[rows])
 
     groups = [(matrices, _RATE, _FORGETTING), (biases, _RATE, 0.0)]
-    _descend(lesson, lesson.offsets, scores_of, groups, epochs, _BATCH, rng)
+    _descend(lesson, scores_of, groups, epochs, _BATCH, rng)
     return network.eval()
 
 
@@ -118,10 +138,10 @@ def fine_tune(
     progress: bool = False,
 ) -> None:
     """Change both in place. The network must be trained, or its noise would spoil the encoder."""
-    kept, offsets = first_rows(lesson.offsets, _TUNING_SENTENCES)
+    lesson = lesson.capped(_TUNING_SENTENCES)
 
     def scores_of(rows: np.ndarray) -> torch.Tensor:
-        passages = lesson.passages.take(kept[rows])
+        passages = lesson.passages.take(rows)
         pieces = encoder.pieces(passages)
         return network(encoder(pieces)[pieces.slots], layouts_of(passages))
 
@@ -130,6 +150,6 @@ def fine_tune(
     tuned = [weight for weight in encoder.train().parameters() if weight.requires_grad]
     groups = [(tuned, rate, 0.0), (list(network.train().parameters()), _RATE / 10, 0.0)]
     title = "fine-tuning" if progress else None
-    _descend(lesson, offsets, scores_of, groups, epochs, _TUNING_BATCH, rng, title)
+    _descend(lesson, scores_of, groups, epochs, _TUNING_BATCH, rng, title)
     encoder.eval().zero_grad()
     network.eval()

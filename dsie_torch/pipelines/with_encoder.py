@@ -66,9 +66,17 @@ class EncoderStage:
         reader = FrozenReader(encoder.to(device), cache, progress)
         states = reader.read(lesson.passages)
         encoded, rng = time.perf_counter(), np.random.default_rng([recipe.seed, 0, 2])
+        sparse, share = model.relations.row_scores(data.bags.features), settings.sparse_share
+        layouts = layouts_of(lesson.passages)
         with torch.random.fork_rng():
             torch.manual_seed(rng.integers(2**62))
             network = fit_network(lesson, states, settings.epochs, device, rng)
+            if share and model.relations.multilabel:
+                # Alone, it learns which names the table likes. The two together judge better
+                # which sentences state a fact, so a second network learns from their verdict.
+                own = network_scores(network, states, layouts)
+                lesson = lesson.taught_by(own.lerp(sparse[rows], share))
+                network = fit_network(lesson, states, settings.epochs, device, rng)
             if settings.fine_tune:
                 epochs, rate = settings.fine_tune_epochs, settings.fine_tune_rate
                 fine_tune(lesson, encoder, network, epochs, rate, rng, progress)
@@ -77,14 +85,13 @@ class EncoderStage:
         if isinstance(recipe.model, AutoSettings) and not data.typing:
             plain = replace(model.relations, bias=np.zeros(len(data.labels), np.float32))
             network.adjust_like(recipe.model.adjusted(plain, data.bags.facts))
-        own = network_scores(network, states, layouts_of(lesson.passages))
+        own = network_scores(network, states, layouts)
         report = {
             "layers": encoder.model.config.num_hidden_layers,
             "sentences": len(rows),
             "encoding_seconds": encoded - began,
             "learning_seconds": time.perf_counter() - encoded,
         }
-        sparse, share = model.relations.row_scores(data.bags.features), settings.sparse_share
         # A perceptron's scores have no unit of their own; the others are log-odds already.
         scale = _spread(own) / _spread(sparse[rows]) if search and not data.typing else 1.0
         model = replace(model, encoder=EncoderScorer(encoder, network, 1 - share, share * scale))

@@ -10,6 +10,7 @@ from omegaconf import OmegaConf
 from dsie_torch import RelationModel, evaluate, read_instances, train
 from dsie_torch.cli.main import config_folder
 from dsie_torch.encoding.encoder import TextEncoder
+from dsie_torch.encoding.learning import Lesson
 from dsie_torch.encoding.settings import EncoderSettings
 from dsie_torch.pipelines.recipe import DNMAR_AUTO, DNMAR_STAR
 from dsie_torch.pipelines.scoring import predictions
@@ -71,3 +72,12 @@ def test_types_are_learnt_from_the_command_line(cli, tiny, tmp_path):
     )
     assert run["test"]["ap"] == again["test"]["ap"] > 0.6
     assert "it has 3" in cli("train", *scorer, "scorer.layers=9", "out=deep")
+
+
+def test_the_second_round_learns_the_exact_posterior():
+    scores, bonus = torch.tensor([[0, 0.5], [0, -1.0]]), torch.tensor([[0, 2.0]])
+    first, second = scores[:, 1].exp()
+    total = 1 + (first + second + first * second) * bonus[0, 1].exp()
+    expected = torch.stack([first * (1 + second), second * (1 + first)]) * bonus[0, 1].exp() / total
+    targets = Lesson(None, np.array([0, 2]), bonus, None).taught_by(scores).targets
+    assert torch.allclose(targets[:, 0], expected)
