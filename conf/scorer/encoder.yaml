@@ -8,7 +8,7 @@ scorer:
   fine_tune: false  # then go on, changing the encoder too
   fine_tune_epochs: 1
   fine_tune_rate: 3.0e-5
-  sentences_per_bag: null  # at most; by default 200 for relations and 3 for types
+  sentences_per_bag: null  # at most; by default 200 for relations and 1 for types
   keep_states: true  # in $DSIE_CACHE/states, for later runs
 
 data:

@@ -45,10 +45,13 @@ class SpanNetwork(nn.Module):
         self.output.weight.mul_(0.1)
         self.output.bias.copy_(log_odds[1:])
 
-    @torch.no_grad()
+    def shift(self, leads: torch.Tensor) -> None:
+        """Add `leads` [labels - 1] to every instance's scores."""
+        self.output.bias.data += leads.to(self.mean)
+
     def adjust_like(self, classifier: Classifier) -> None:
         """Add its bias to the trained one, and take its rivalry between relations."""
-        self.output.bias += torch.as_tensor(classifier.bias)[1:].to(self.mean)
+        self.shift(torch.as_tensor(classifier.bias)[1:])
         self.rivalry.fill_(classifier.rivalry)
 
     def forward(self, states: torch.Tensor, layouts: torch.Tensor) -> torch.Tensor:

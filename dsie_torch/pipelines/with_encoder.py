@@ -13,6 +13,7 @@ from dsie_torch.encoding.network import layouts_of
 from dsie_torch.encoding.scorer import EncoderScorer, network_scores
 from dsie_torch.encoding.settings import EncoderSettings
 from dsie_torch.encoding.states import FrozenReader
+from dsie_torch.entity_typing.knowledge import share_shift
 from dsie_torch.errors import require
 from dsie_torch.evaluation.protocols import Result
 from dsie_torch.io.files import cache_folder
@@ -23,7 +24,7 @@ from dsie_torch.pipelines.scoring import score_split
 from dsie_torch.training.likelihood import LikelihoodTrainer
 
 _LAYER_SHARE = 2 / 3  # the last layers serve the task that the encoder was pretrained on
-_PAIR_SENTENCES, _NAME_SENTENCES = 200, 3
+_PAIR_SENTENCES, _NAME_SENTENCES = 200, 1
 
 
 class Encoded(NamedTuple):
@@ -86,6 +87,8 @@ class EncoderStage:
             plain = replace(model.relations, bias=np.zeros(len(data.labels), np.float32))
             network.adjust_like(recipe.model.adjusted(plain, data.bags.facts))
         own = network_scores(network, states, layouts)
+        if data.typing and share:  # the prior already knows how common each type is
+            network.shift(-own[:, 1:].mean(dim=0))
         report = {
             "layers": encoder.model.config.num_hidden_layers,
             "sentences": len(rows),
@@ -95,6 +98,11 @@ class EncoderStage:
         # A perceptron's scores have no unit of their own; the others are log-odds already.
         scale = _spread(own) / _spread(sparse[rows]) if search and not data.typing else 1.0
         model = replace(model, encoder=EncoderScorer(encoder, network, 1 - share, share * scale))
+        if data.tuning is not None and model.typing and model.typing.names:
+            dev = data.splits["dev"]
+            scores = model.relations.row_scores(dev.rows)
+            scores = model.completed(scores, dev.names, dev.passages, reader)
+            network.shift(share_shift(scores[:, 1:], data.tuning) / (1 - share))
         results = {name: score_split(model, split, reader) for name, split in data.splits.items()}
         sparse[rows] = share * scale * sparse[rows] + (1 - share) * own
         return Encoded(model, results, sparse.argmax(dim=1).numpy(), report)
