@@ -76,7 +76,9 @@ def write_table(frame: pd.DataFrame, path: StrPath) -> None:
                 for row in rows:
                     binary.write(orjson.dumps(dict(zip(names, row, strict=True)), option=options))
             return
-        with xopen(draft, "wt", encoding="utf-8", newline="", threads=0) as stream:
+        with xopen(
+            draft, "wt", encoding="utf-8", errors="replace", newline="", threads=0
+        ) as stream:
             writer = csv.writer(stream, delimiter="," if kind == ".csv" else "\t")
             writer.writerow(map(escape, names))
             writer.writerows(

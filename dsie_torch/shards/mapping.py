@@ -10,7 +10,9 @@ from typing import Any, Protocol, TypeVar
 
 from dsie_torch.errors import require
 
-Context, Shard, Result = TypeVar("Context"), TypeVar("Shard"), TypeVar("Result")
+Context = TypeVar("Context")
+Shard = TypeVar("Shard")
+Result = TypeVar("Result")
 
 _PATIENCE = 3.0  # seconds of work that repay starting processes
 _MOST_PROCESSES = 8  # by default: one reader cannot feed more
@@ -33,8 +35,8 @@ AUTOMATIC = Workers()
 
 
 class _Pool(Protocol):
-    size: int
-
+    @property
+    def size(self) -> int: ...
     def submit(self, shard: Any) -> Any: ...
     def result(self, ticket: Any) -> Any: ...
     def close(self) -> None: ...
