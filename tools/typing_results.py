@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
@@ -19,6 +20,7 @@ PLAIN, PRIOR = (
     "side_info.prior=false data.features=full",
     "side_info.prior=true data.features=context",
 )
+TUNED = "data.tune_shares=true"
 SYSTEMS = {
     "MultiR": "model=multir",
     "DNMAR, the authors' penalties": "model=dnmar model.alpha_MIT=10000",
@@ -26,10 +28,11 @@ SYSTEMS = {
     "DNMAR*, no prior": f"model=dnmar_star {PLAIN}",
     "MultiR with the prior": f"model=multir {PRIOR}",
     "DNMAR*": "model=dnmar_star",
+    "`dnmar_auto`": "model=dnmar_auto",
     "`mintz_star`, the default": "model=mintz_star",
-    "DNMAR*, shares from dev": "model=dnmar_star data.tune_shares=true",
-    "`mintz_star`, shares from dev": "model=mintz_star data.tune_shares=true",
+    "The default, shares from dev": TUNED,
 }
+WITH_ENCODER = {"Encoder": "scorer=encoder", "Encoder, shares from dev": f"scorer=encoder {TUNED}"}
 
 
 def settings_of(root, split, overrides):
@@ -79,8 +82,9 @@ def dictionary_facts(data):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--split", choices=("dev", "test"), default="test")
-    parser.add_argument("--only", default="", help="the systems whose names hold this")
+    parser.add_argument("--only", default="", help="the systems whose names match this pattern")
     parser.add_argument("--cache", help="a folder that keeps the prepared data between calls")
+    parser.add_argument("--encoder", action="store_true", help="also run scorer=encoder")
     options = parser.parse_args()
     root, split = Path(os.environ["DSIE_DATA"]) / "twitter", f"{options.split}.conll"
     with tempfile.TemporaryDirectory() as scratch:
@@ -91,8 +95,8 @@ def main():
         print("|---" * 5 + "|")
         for name, runs in baselines(data):
             print(row(name, runs))
-        for name, overrides in SYSTEMS.items():
-            if options.only in name:
+        for name, overrides in (SYSTEMS | (WITH_ENCODER if options.encoder else {})).items():
+            if re.search(options.only, name):
                 settings, recipe = settings_of(root, split, overrides.split())
                 data = prepare(settings, cache=cache)
                 runs = [train(data, replace(recipe, seed=seed)).metrics["test"] for seed in SEEDS]
