@@ -57,6 +57,8 @@ def _metrics(
     has_alphas = isinstance(recipe.model, ModelSettings)
     coverage = 0 if data.typing else estimates.get("coverage", 1)  # every mention has a type
     collapse = diagnose(predicted, data.bags, coverage, has_alphas)
+    if data.typing and recipe.multilabel:  # with many types, each may rightly be under 0.5
+        collapse = None
     last = asdict(reports[-1])
     train = {
         "seconds_per_epoch": statistics.median(report.seconds for report in reports),
