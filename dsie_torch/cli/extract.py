@@ -1,6 +1,7 @@
 """`dsie extract`"""
 
 from dataclasses import asdict
+from pathlib import Path
 
 from omegaconf import DictConfig
 
@@ -41,7 +42,12 @@ def run(config: DictConfig) -> None:
     given = {name: config[name] for name in ("language", "spacy", "workers", "cluster")}
     reading = asdict(settings(ReadSettings, given | {"progress": True}, ""))
     overwrite = run_settings(config).overwrite
-    out = output_folder(run_folder(config), results(config.format), overwrite)
+    names = results(config.format)
+    written = {(run_folder(config) / name).expanduser().resolve() for name in names}
+    for path in filter(None, (docs, *tables)):
+        taken = Path(path).expanduser().resolve() in written
+        require(not taken, f"the results would replace the input {path}: choose another out=")
+    out = output_folder(run_folder(config), names, overwrite)
     saved = Extractor.load(config.model_dir) if config.model_dir else None
     if config.data.task == "types" or (saved and saved.model.typing):
         run_types(config, saved.model if saved else None, out, overwrite, **reading)

@@ -153,3 +153,5 @@ def test_the_command_trains_applies_and_keeps_earlier_results(example, dsie, tmp
     assert (tmp_path / "a" / "facts.csv").read_text() == (tmp_path / "b" / "facts.csv").read_text()
     again = dsie("extract", docs, "model_dir=a/model", "out=b")
     assert again.returncode == 1 and "overwrite=true" in again.stderr
+    over_input = dsie("extract", docs, "facts=a/facts.csv", "out=a", "overwrite=true")
+    assert "would replace the input" in over_input.stderr
