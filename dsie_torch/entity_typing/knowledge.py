@@ -34,7 +34,7 @@ def names_of(corpus: Corpus) -> list[str]:
 
 def share_shift(scores: torch.Tensor, truth: np.ndarray) -> torch.Tensor:
     """[types] What to add to `scores` for each type to be as common as in `truth`, or nearly."""
-    labelled = truth.any(axis=1)
+    labelled = np.flatnonzero(truth.any(axis=1))
     scores, shift = scores[labelled].double(), torch.zeros(truth.shape[1], dtype=torch.float64)
     wanted = torch.from_numpy(truth[labelled] / truth[labelled].sum(axis=1, keepdims=True))
     for _ in range(20):  # Newton's method on a convex loss, with bounded steps
