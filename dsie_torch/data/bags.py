@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dsie_torch.data.rows import SparseRows
-from dsie_torch.io.corpus import MAX_LABELS, NA, Corpus  # noqa: F401
+from dsie_torch.io.corpus import NA, Corpus
 from dsie_torch.keys import KeyTable, first_positions, span_keys
 from dsie_torch.ragged import offsets_of, row_of_each
 

@@ -3,7 +3,7 @@
 Column 0 of the weights, NA's, stays 0, so the other columns are log-odds.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,7 +32,7 @@ class Steps(NamedTuple):
 
 
 @inline_kernel
-def _exp(value: float) -> float:
+def _exp(value: Any) -> Any:
     """Within 0.3% up to the limit and 0.01% up to 8. Unlike the library's, it vectorises."""
     small = min(max(value, -_LIMIT), _LIMIT) * np.float32(1 / 64)
     series = np.float32(1 / 24) + small * np.float32(1 / 120)
@@ -128,12 +128,12 @@ def learn(
             in_table[label] += some[label] * share * (bonuses[label] < 0)
         pull[0] = 0
         for row in range(rows):
-            gradient, units = chances[row], 0
+            gradient, units = chances[row], np.int64(0)
             for label in range(labels):
                 gradient[label] *= pull[label]
                 units += np.int32(abs(gradient[label]) * _UNITS)
             length = units / _UNITS
-            mistakes += length > 0.5
+            mistakes += int(length > 0.5)
             if length < steps.faint:
                 state, draw = _uniform(state)
                 if draw * steps.faint >= length:

@@ -14,11 +14,13 @@ from dsie_torch.data.coverage_evidence import coverage_evidence
 from dsie_torch.data.rows import SparseRows
 from dsie_torch.evaluation.calibration import calibration
 from dsie_torch.nn import MarginalLoss, SparseLinear
+from dsie_torch.nn.classifier import Classifier
 from dsie_torch.pipelines.recipe import DNMAR_AUTO, MINTZ, MULTIR, XU13, AutoSettings
 from dsie_torch.ragged import offsets_of
 from dsie_torch.training.coverage import Coverage, fit_coverage
 from dsie_torch.training.feedback import FeedbackSettings, filled_facts
 from dsie_torch.training.likelihood_steps import Layout, Steps, learn
+from tests.relations.rows import lines, row
 
 
 @pytest.fixture(scope="module")
@@ -163,3 +165,33 @@ def test_calibration_error():
     halved = calibration(np.log(scores), rng.random(50_000) < scores / 2)
     assert halved["error"] == pytest.approx(0.25, abs=0.01)
     assert halved["bins"][-1]["true"] == pytest.approx(0.475, abs=0.02)
+
+
+@pytest.mark.parametrize("recipe", [DNMAR_AUTO, MINTZ, XU13], ids=["auto", "mintz", "xu13"])
+@pytest.mark.parametrize("others", [0, 3])
+def test_one_fact_is_enough_to_finish(write, recipe, others):
+    rows = [row(f"Ann met Bob {day}", "Ann", "Bob", "knows") for day in ("today", "again")]
+    rows += [row(f"Ann or Cy{n}", "Ann", f"Cy{n}", "NA") for n in range(others)]
+    path = write(lines(*rows))
+    model = train(prepare(DataSettings(path)), recipe).model
+    assert np.isfinite(model.log_probabilities(read_instances(path))).all()
+
+
+def test_a_relation_that_always_comes_with_another_keeps_a_reward():
+    facts = np.zeros((100, 3), bool)
+    facts[:10, 1] = facts[:9, 2] = True
+    coverage, evidence = Coverage(1, 0, -5, np.ones(1)), np.ones((100, 1))
+    implied, plain = (coverage.bonus(facts, evidence, on)[0] for on in (True, False))
+    assert implied[2] == pytest.approx(1) and plain[2] > 5
+    assert implied[1] == plain[1]
+
+
+def test_the_corrections_by_hand():
+    weight, facts = np.float32([[0, 3, 1]]), np.zeros((100, 3), bool)
+    facts[:80, 1] = facts[:30, 2] = True  # with 20 added to each, one is half as common
+    plain = Classifier(["NA", "a", "b"], None, np.zeros(1), weight, np.zeros(3, np.float32), True)
+    rows = SparseRows(np.zeros(1, np.int32), np.array([0, 1]))
+    adjusted = AutoSettings("auto", rare_boost=1, rivalry=0.5).adjusted(plain, facts)
+    best, other = 3 - math.log(2) * 3 / 11, 1 + math.log(2) * 8 / 11
+    expected = [0, best, other - (best - other) / 2]
+    assert adjusted.row_scores(rows)[0].tolist() == pytest.approx(expected)
