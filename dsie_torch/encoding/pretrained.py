@@ -19,7 +19,7 @@ except ImportError as error:
 
 UNUSED = "pooler."  # a layer that many checkpoints lack, and that nothing here reads
 _FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
-_SAFE = {"trust_remote_code": False, "local_files_only": True}
+_SAFE: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
 
 
 @contextmanager
