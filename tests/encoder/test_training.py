@@ -20,6 +20,12 @@ def with_encoder(recipe, folder, **changes):
     return replace(recipe, scorer=EncoderSettings(str(folder), **changes))
 
 
+@pytest.fixture
+def hasty(monkeypatch):
+    monkeypatch.setattr("dsie_torch.encoding.learning._FEWEST_STEPS", 5)
+    monkeypatch.setattr("dsie_torch.encoding.learning._TUNING_BATCH", 128)
+
+
 def test_the_config_holds_the_defaults():
     assert OmegaConf.load(config_folder() / "scorer/encoder.yaml").scorer == asdict(
         EncoderSettings()
@@ -34,6 +40,7 @@ def test_the_encoder_alone_learns_the_planted_relations(data, tiny, recipe):
 
 
 @pytest.mark.parametrize("fine_tune", [False, True])
+@pytest.mark.usefixtures("hasty")
 def test_a_saved_model_stands_alone_and_repeats_its_run(data, files, tiny, tmp_path, fine_tune):
     source = shutil.copytree(tiny, tmp_path / "source")
     run = train(data, with_encoder(DNMAR_AUTO, source, fine_tune=fine_tune, epochs=1))
@@ -51,6 +58,7 @@ def test_a_saved_model_stands_alone_and_repeats_its_run(data, files, tiny, tmp_p
     assert torch.equal(before, after) != fine_tune
 
 
+@pytest.mark.usefixtures("hasty")
 def test_the_seed_alone_decides_the_model(data, tiny, states):
     recipe = with_encoder(DNMAR_AUTO, tiny, epochs=1)
     uncached = train(data, with_encoder(DNMAR_AUTO, tiny, epochs=1, keep_states=False))
