@@ -1,7 +1,7 @@
 # @package _global_
 # A dictionary lists too many types, not too few: a listed type is cheap to leave out.
 model:
-  alpha_MIT: 1
+  alpha_MIT: 3  # at 1, some seeds learn nothing
   alpha_MID: 100
 
 data:
