@@ -22,7 +22,7 @@ from dsie_torch.ragged import take_rows
 _FEWEST_HIDDEN = 5  # pairs, below which an estimate says nothing
 _SMALL_CORPUS = 1_000  # instances, below which even a feature seen once is kept
 _CREDULITY, _SLACK = 1.5, 100
-_BLEND_SHIFT = 0.7  # the mean of two cautious learners is too cautious
+_BLEND_SHIFT = 1.0  # the mean of two cautious learners is too cautious
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,8 @@ def _fit(
     seeds = range(recipe.seed + 1, recipe.seed + 1 + how.perceptrons)
     runs = [train(data, replace(DNMAR_STAR, seed=seed)) for seed in seeds]
     # Where its fixed alphas do not suit the table, a perceptron believes far too much missing.
-    most = _SLACK + _CREDULITY * run.metrics["train"]["missing_in_kb"]
+    seen = run.metrics["train"]
+    most = _SLACK + max(_CREDULITY * seen["missing_in_kb"], seen["facts"])
     sound = [
         one.model.relations
         for one in runs
