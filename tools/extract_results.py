@@ -12,7 +12,7 @@ COLUMNS = ("head", "relation", "tail", "score", "in_kb", "sentence")
 
 
 def samples(folder, seed):
-    facts = read_table(folder / "facts.csv", COLUMNS).frame
+    facts = read_table(folder / "facts.csv", COLUMNS).frame.astype({"score": float})
     new = facts[facts["in_kb"] == "False"].reset_index(drop=True).reset_index(names="rank")
     for best in (1_000, 10_000):
         chosen = new[:best].sample(100, random_state=seed).sort_index()
