@@ -4,8 +4,8 @@ defaults:
   - side_info: none
   - inference: local_search
   - trainer: default
-  - scorer: sparse
   - model: dnmar_star
+  - scorer: sparse
   - task: relations
   - optional task/by_model: ${task}_${model}
   - _self_

@@ -61,10 +61,10 @@ def test_compiled_steps_equal_adagrad_on_the_loss(labels):
 
     scorer = SparseLinear(30, labels, sparse=False)
     optimizer = torch.optim.Adagrad(scorer.parameters(), 0.3, initial_accumulator_value=1)
-    for taken, row in zip(torch.tensor(ids).split(rows * width), torch.tensor(bonus), strict=True):
+    for taken, own in zip(torch.tensor(ids).split(rows * width), torch.tensor(bonus), strict=True):
         optimizer.zero_grad()
         scores = scorer(taken, torch.arange(rows + 1) * width) + torch.tensor(bias)
-        MarginalLoss()(scores, torch.tensor([0, rows]), row[None]).backward()
+        MarginalLoss()(scores, torch.tensor([0, rows]), own[None]).backward()
         scorer.weight.grad[:, 0] = 0
         optimizer.step()
     assert np.abs(weight).max() > 0.2
