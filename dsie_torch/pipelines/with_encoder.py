@@ -38,6 +38,16 @@ def _spread(scores: torch.Tensor) -> float:
     return float(scores.std(dim=1).mean()) or 1.0
 
 
+def _matching(scores: torch.Tensor, like: torch.Tensor, cells: int) -> tuple[float, float]:
+    """The slope and the shift that spread the `cells` highest `scores` as those of `like` are."""
+    ours, theirs = (
+        each[:, 1:].flatten().topk(min(cells, each[:, 1:].numel())).values
+        for each in (scores, like)
+    )
+    slope = float((theirs.std(correction=0) + 1e-3) / (ours.std(correction=0) + 1e-3))
+    return slope, float(theirs.mean() - slope * ours.mean())
+
+
 class EncoderStage:
     """Opens the encoder at once, so that a wrong name stops a run before it has trained."""
 
@@ -97,12 +107,19 @@ class EncoderStage:
         }
         # A perceptron's scores have no unit of their own; the others are log-odds already.
         scale = _spread(own) / _spread(sparse[rows]) if search and not data.typing else 1.0
-        model = replace(model, encoder=EncoderScorer(encoder, network, 1 - share, share * scale))
+        mixed, slope, shift = own.lerp(scale * sparse[rows], share), 1.0, 0.0
+        if model.relations.multilabel:
+            # Weight decay leaves the network too unsure, and the sparse scorer is calibrated.
+            slope, shift = _matching(mixed, sparse[rows], 2 * int(data.bags.facts.sum()))
+            network.shift(torch.tensor(shift / slope / (1 - share)))
+        weights = slope * (1 - share), slope * share * scale
+        model = replace(model, encoder=EncoderScorer(encoder, network, *weights))
         if data.tuning is not None and model.typing and model.typing.names:
             dev = data.splits["dev"]
             scores = model.relations.row_scores(dev.rows)
             scores = model.completed(scores, dev.names, dev.passages, reader)
             network.shift(share_shift(scores[:, 1:], data.tuning) / (1 - share))
         results = {name: score_split(model, split, reader) for name, split in data.splits.items()}
-        sparse[rows] = share * scale * sparse[rows] + (1 - share) * own
+        mixed[:, 1:] += shift / slope
+        sparse[rows] = mixed
         return Encoded(model, results, sparse.argmax(dim=1).numpy(), report)

@@ -36,6 +36,7 @@ def test_the_config_holds_the_defaults():
 def test_the_encoder_alone_learns_the_planted_relations(data, tiny, recipe):
     metrics = train(data, with_encoder(recipe, tiny, sparse_share=0)).metrics
     chance = metrics["test"]["positives"] / metrics["test"]["items"]
+    assert metrics["status"] == "ok" or not recipe.multilabel  # only those are calibrated
     assert metrics["test"]["ap"] > 3 * chance  # with random weights in the encoder
 
 
