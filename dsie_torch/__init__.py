@@ -24,6 +24,7 @@ _HOMES = {
     "XU13": "pipelines.recipe",
     "MINTZ": "pipelines.recipe",
     "MINTZ_STAR": "pipelines.recipe",
+    "EncoderSettings": "encoding.settings",
     "train": "pipelines.training",
     "RelationModel": "pipelines.model",
     "predict": "pipelines.scoring",

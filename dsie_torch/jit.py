@@ -11,7 +11,7 @@ from typing import Any
 import numba
 from numba.extending import is_jitted
 
-from dsie_torch.io.files import cache_folder
+from dsie_torch.cache_folder import cache_folder
 
 
 @cache

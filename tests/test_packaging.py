@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 import zipfile
@@ -9,6 +10,7 @@ import pytest
 from dsie_torch.cli.main import COMMANDS
 
 ROOT = Path(__file__).parents[1]
+LAYERS = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/architecture.md").read_text(), re.MULTILINE)
 
 
 def python(code, cwd, **environment):
@@ -16,6 +18,14 @@ def python(code, cwd, **environment):
     return subprocess.run(
         command, cwd=cwd, env=os.environ | environment, capture_output=True, text=True
     )
+
+
+def test_a_folder_imports_only_from_those_above_it():
+    for file in (ROOT / "dsie_torch").rglob("*.py"):
+        own, *inside = file.relative_to(ROOT / "dsie_torch").parts
+        allowed = LAYERS[: LAYERS.index(own) + 1] if inside else ["cli"] * (own == "__main__.py")
+        imported = set(re.findall(r"(?:from|import) dsie_torch\.(\w+)", file.read_text()))
+        assert imported & set(LAYERS) <= set(allowed), file
 
 
 def test_a_wheel_built_from_the_sdist_holds_its_configs_and_templates(tmp_path):

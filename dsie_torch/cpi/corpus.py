@@ -15,14 +15,15 @@ import orjson
 from filelock import FileLock
 from tqdm import tqdm
 
+from dsie_torch.cache_folder import cache_folder
 from dsie_torch.errors import require
 from dsie_torch.io.documents import Document, DocumentSource, document_files, read_documents
-from dsie_torch.io.files import StrPath, atomic, cache_folder, fingerprint
+from dsie_torch.io.files import StrPath, atomic, fingerprint
 from dsie_torch.jit import inline_kernel, kernel
 from dsie_torch.keys import KeyTable, code_points, first_positions, mix, span_keys, string_keys
 from dsie_torch.ragged import offsets_of
 from dsie_torch.shards import AUTOMATIC, Workers, map_shards
-from dsie_torch.text.batches import Tokenizer, document_groups
+from dsie_torch.shards.batches import Tokenizer, document_groups
 from dsie_torch.text.names import word_keys
 from dsie_torch.text.tokens import Vocabulary
 from dsie_torch.text.words import normal_form
@@ -276,7 +277,7 @@ def open_corpus(
     prints = {str(file): fingerprint(file) for file in files}
     inputs = [[file.name for file in files], [*prints.values()]]
     code = "keys cpi/corpus io/decoding io/documents io/records"
-    code += " text/batches text/sentences text/tokens text/words"
+    code += " shards/batches text/sentences text/tokens text/words"
     parent = cache_folder() / "indexes" if cache is None else Path(cache).expanduser()
     corpus = Corpus(cached(parent, inputs, code, partial(_write_index, source, workers)), prints)
     corpus.skipped = {why: n for why, n in corpus.skipped.items() if not why.startswith("file")}

@@ -1,6 +1,7 @@
 """Apply templates to instances. A feature is a 64-bit key; tracing gives back its name."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import groupby
 
 import numpy as np
@@ -90,6 +91,11 @@ def _chain_contexts(contexts: np.ndarray) -> None:
             contexts[row, level] = mix(mix(contexts[row, level - 1], 0), contexts[row, level])
 
 
+@lru_cache(50_000)
+def _seen(word: str) -> dict[str, str]:
+    return {view: spelt for view, (spelt,) in spell([word]).items()}
+
+
 class Featurizer:
     """Features for pairs of a corpus's mentions. `types` names the type of each mention."""
 
@@ -159,7 +165,7 @@ class Featurizer:
 
     def _spell(self, part: str, start: int, end: int) -> str:
         view, words = part.split()[0], self._corpus.vocabulary.words
-        seen = spell(view, [words[token] for token in self._corpus.tokens[start : max(start, end)]])
+        seen = [_seen(words[token])[view] for token in self._corpus.tokens[start : max(start, end)]]
         collapsed = VIEWS.index(view) >= FIRST_COLLAPSED
         return " ".join([token for token, _ in groupby(seen)] if collapsed else seen)
 

@@ -64,13 +64,17 @@ def _spans(tokens: list[str]) -> tuple[np.ndarray, np.ndarray]:
     return codes, np.stack([word, suffix, shape, pattern, outline])
 
 
-def spell(view: str, tokens: list[str]) -> list[str]:
+def spell(tokens: list[str]) -> dict[str, list[str]]:
     """
-    >>> [spell(view, ["McCain", "1,200", "caf\u00e9s"]) for view in ("suffix", "shape", "outline")]
-    [['ain', '200', 'fes'], ['XxXx', '0,0', 'x'], ['X', '0', 'x']]
+    >>> seen = spell(["McCain", "1,200", "caf\u00e9s"])
+    >>> seen["suffix"], seen["shape"], seen["outline"]
+    (['ain', '200', 'fes'], ['XxXx', '0,0', 'x'], ['X', '0', 'x'])
     """
     codes, spans = _spans(tokens)
-    return ["".join(map(chr, codes[start:end])) for start, end in spans[VIEWS.index(view)].T]
+    return {
+        view: ["".join(map(chr, codes[start:end])) for start, end in edges.T]
+        for view, edges in zip(VIEWS, spans, strict=True)
+    }
 
 
 def _keys_of(words: list[str]) -> np.ndarray:

@@ -16,7 +16,7 @@ from dsie_torch.entity_typing.knowledge import Capitals
 from dsie_torch.extraction.spans import overlapping
 from dsie_torch.keys import KeyTable, string_keys
 from dsie_torch.ragged import row_of_each
-from dsie_torch.text.batches import Batch
+from dsie_torch.shards.batches import Batch
 from dsie_torch.text.names import NameMatcher, word_keys
 from dsie_torch.text.tokens import Vocabulary
 from dsie_torch.text.words import WordProperty

@@ -14,7 +14,7 @@ from dsie_torch.extraction.mentions import MentionFinder
 from dsie_torch.extraction.passages import Passages
 from dsie_torch.io.corpus import Corpus, CorpusBuilder
 from dsie_torch.keys import span_keys, string_keys
-from dsie_torch.text.batches import Batch
+from dsie_torch.shards.batches import Batch
 
 _MARGIN = 200  # characters kept on each side of a mention, for text whose sentences never end
 _WORDING = 4  # tokens on each side that must differ, or two mentions are copies

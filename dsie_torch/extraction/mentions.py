@@ -11,7 +11,7 @@ from dsie_torch.extraction.passages import Passages
 from dsie_torch.extraction.spans import Sentences, overlapping
 from dsie_torch.io.documents import Document
 from dsie_torch.keys import first_positions, span_keys
-from dsie_torch.text.batches import Batch, Tokenizer
+from dsie_torch.shards.batches import Batch, Tokenizer
 from dsie_torch.text.names import NameMatcher, word_keys
 from dsie_torch.text.tokens import Vocabulary
 from dsie_torch.text.words import WordProperty

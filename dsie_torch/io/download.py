@@ -1,7 +1,7 @@
 """Public data sets, fetched once and kept in the cache folder."""
 
+from dsie_torch.cache_folder import cache_folder
 from dsie_torch.errors import InputError
-from dsie_torch.io.files import cache_folder
 
 
 def local_copy(source: str) -> str:

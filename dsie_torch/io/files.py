@@ -12,7 +12,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-import platformdirs
 from xopen import xopen
 
 from dsie_torch.errors import InputError, require
@@ -22,11 +21,6 @@ StrPath = str | os.PathLike[str]
 METRICS = "metrics.json"  # a folder that holds it holds a whole run
 PARTIAL = ".partial-"
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-
-
-def cache_folder() -> Path:
-    """Where compiled kernels and downloads are kept."""
-    return Path(os.environ.get("DSIE_CACHE") or platformdirs.user_cache_dir("dsie_torch"))
 
 
 def existing_file(path: StrPath) -> Path:

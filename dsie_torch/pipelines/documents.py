@@ -22,7 +22,7 @@ from dsie_torch.extraction.table import FactTable, TableSource, read_facts
 from dsie_torch.io.corpus import Corpus
 from dsie_torch.io.documents import Document, DocumentSource, read_documents
 from dsie_torch.shards import Workers, map_shards
-from dsie_torch.text.batches import document_groups
+from dsie_torch.shards.batches import document_groups
 
 _NO_TEXT = "the documents hold no text"
 _SHARD_CHARACTERS, _PARSED_CHARACTERS = 4_000_000, 200_000

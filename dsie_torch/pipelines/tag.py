@@ -23,7 +23,7 @@ from dsie_torch.io.records import source_name
 from dsie_torch.io.tables import write_table
 from dsie_torch.ragged import row_of_each
 from dsie_torch.shards import Workers, map_shards
-from dsie_torch.text.batches import Batch, Tokenizer, document_groups
+from dsie_torch.shards.batches import Batch, Tokenizer, document_groups
 from dsie_torch.text.sentences import is_abbreviation
 from dsie_torch.text.tokens import Vocabulary
 

@@ -33,7 +33,7 @@ from dsie_torch.pipelines.documents import ReadSettings, shards_of
 from dsie_torch.pipelines.prepared import DataSettings, Prepared, bag_up, read_splits, with_splits
 from dsie_torch.ragged import offsets_of
 from dsie_torch.shards import Workers, map_shards
-from dsie_torch.text.batches import batches
+from dsie_torch.shards.batches import batches
 from dsie_torch.text.tokens import Vocabulary
 from dsie_torch.training.supervised import span_features
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from dsie_torch.cache_folder import cache_folder
 from dsie_torch.encoding.encoder import TextEncoder
 from dsie_torch.encoding.learning import Lesson, fine_tune, first_rows, fit_network
 from dsie_torch.encoding.network import layouts_of
@@ -16,7 +17,6 @@ from dsie_torch.encoding.states import FrozenReader
 from dsie_torch.entity_typing.knowledge import share_shift
 from dsie_torch.errors import require
 from dsie_torch.evaluation.protocols import Result
-from dsie_torch.io.files import cache_folder
 from dsie_torch.pipelines.model import RelationModel
 from dsie_torch.pipelines.prepared import Prepared
 from dsie_torch.pipelines.recipe import AutoSettings, Recipe

@@ -23,7 +23,7 @@ from dsie_torch.io.formats.multir import bag_message
 from dsie_torch.io.instances import read_instances
 from dsie_torch.io.name_lists import read_name_lists
 from dsie_torch.pipelines.expand import read_patterns
-from dsie_torch.text.batches import batches
+from dsie_torch.shards.batches import batches
 from dsie_torch.text.tokens import Vocabulary
 
 COPIES = int(os.environ.get("DSIE_FUZZ", 100))

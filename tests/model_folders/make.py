@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from dsie_torch.cli.main import main
-from dsie_torch.data.example import write_example
+from dsie_torch.data.example import write_example, write_labelled
 from dsie_torch.data.generated import write_instances
 from dsie_torch.io.model_folder import FORMAT_VERSION
 from tests.encoder.tiny import save_tiny_encoder
@@ -21,17 +21,22 @@ INPUTS = {
     "encoder": "pairs.jsonl",
     "types": "mentions.jsonl",
     "extractor": "news.txt",
+    "tagger": "news.txt",
+}
+ON_DOCUMENTS = {
+    "extractor": ("extract", "facts.csv", "{head} {relation} {tail}"),
+    "tagger": ("tag", "mentions.csv", "{document} {start} {type} {entity}"),
 }
 
 
 def scores_of(version, kind, scratch):
     """What the command line makes of a fixture and its input, as {what: score}."""
     model, source, out = f"model_dir={version / kind}", version / INPUTS[kind], scratch / kind
-    if kind == "extractor":
-        main(["extract", model, f"docs={source}", f"out={out}"])
-        with (out / "facts.csv").open(encoding="utf-8-sig") as stream:
-            rows = list(csv.DictReader(stream))
-        return {"{head} {relation} {tail}".format(**row): float(row["score"]) for row in rows}
+    if kind in ON_DOCUMENTS:
+        command, file, name = ON_DOCUMENTS[kind]
+        main([command, model, f"docs={source}", f"out={out}"])
+        with (out / file).open(encoding="utf-8-sig") as stream:
+            return {name.format(**row): float(row["score"]) for row in csv.DictReader(stream)}
     main(["predict", model, f"input={source}", f"output={out}"])
     rows = [json.loads(line)["scores"] for line in out.read_text().splitlines()]
     return {f"{at} {label}": row[label] for at, row in enumerate(rows) for label in row}
@@ -39,6 +44,7 @@ def scores_of(version, kind, scratch):
 
 def make(version, scratch):
     version.mkdir()
+    write_labelled(scratch)
     files = write_instances(scratch, pairs=300)
     write_example(scratch, pairs=400)
     rows = [json.loads(line) for line in Path(files["test"]).read_text().splitlines()[::9]]
@@ -51,12 +57,14 @@ def make(version, scratch):
     pairs = "train", f"data.train={files['train']}", "data.min_count=5"
     encoder = "scorer=encoder", f"scorer.encoder={tiny}", "scorer.keep_states=false"
     docs = f"docs={scratch}/docs"
+    tagging = "tag", f"train={scratch}/train.conll", "train_tokens=300"
     commands = {
         "likelihood": (*pairs, "model=dnmar_auto"),
         "perceptron": (*pairs, "model=dnmar_star"),
         "encoder": (*pairs, "model=dnmar_auto", *encoder),
         "types": ("train", "task=types", f"data.{docs}", f"data.facts={scratch}/types.csv"),
         "extractor": ("extract", docs, f"facts={scratch}/facts.csv"),
+        "tagger": (*tagging, f"lists={scratch}/seeds.csv"),
     }
     for kind, command in commands.items():
         main([*command, f"out={scratch}/runs/{kind}"])

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dsie_torch.io.documents import Document
-from dsie_torch.text.batches import batches
+from dsie_torch.shards.batches import batches
 from dsie_torch.text.tokens import Vocabulary
 
 

@@ -5,7 +5,7 @@ from dsie_torch.entity_typing.capitals import learn_capitals
 from dsie_torch.entity_typing.dictionary import read_dictionary
 from dsie_torch.entity_typing.mentions import CasualFinder, mention_rows, sampled
 from dsie_torch.io.documents import Document
-from dsie_torch.text.batches import batches
+from dsie_torch.shards.batches import batches
 from dsie_torch.text.tokens import Vocabulary
 
 NAMES = ["chicago", "destiny", "new york", "i", "rt"]
