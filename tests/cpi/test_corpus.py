@@ -42,7 +42,8 @@ def test_boundaries_are_learned_from_the_rest_of_the_corpus(index):
         f"{first} {last}" for first in ("Mira", "Olu", "Ines") for last in ("Holt", "Bako", "Zaj")
     ]
     corpus = index(
-        "Yesterday Minister Tove Arnt met J. R. Quill at the University of Brill and saw Cuba and Peru.",
+        "Yesterday Minister Tove Arnt met J. R. Quill at the University of Brill "
+        "and saw Cuba and Peru.",
         *(f"They met Minister {name} and then greeted {name} there." for name in people),
         *(f"The minister came yesterday, {number} times." for number in range(5)),
         *(f"She left the University of Town{number} for a university." for number in range(12)),
