@@ -101,7 +101,7 @@ def write_inputs(folder, lines, size):
     write_table(pd.DataFrame({"entity": names[: len(facts)][:300]}), folder / "seeds.csv")
 
 
-def measure(folder, keys, call):
+def command(folder, keys):
     if keys.startswith("compare"):
         dsie(
             "train",
@@ -111,11 +111,14 @@ def measure(folder, keys, call):
             "out=second",
             cwd=folder,
         )
-    runner = timed("-m", "dsie_torch", *keys.split(), cwd=folder) if "output=" in keys else None
-    command = runner or dsie(*keys.split(), cwd=folder)
+    return timed("-m", "dsie_torch", *keys.split(), cwd=folder)
+
+
+def measure(folder, keys, call):
+    whole = command(folder, keys)
     names = ", ".join(re.findall(r"(?<![.\w'])([A-Za-z_]+)[.(]", call))
     python = timed("-c", SCRIPT.format(names=names, call=call), cwd=folder)
-    costs = command, python._replace(seconds=float(python.output.split()[-1]))
+    costs = whole, python._replace(seconds=float(python.output.split()[-1]))
     return " | ".join(f"{cost.seconds:.1f} s, {cost.gigabytes:.1f} GB" for cost in costs)
 
 
@@ -132,6 +135,10 @@ def main():
         for line in (options.data / f"gids/{part}.tsv").read_text().strip().split("\n")
     ]
     cells = {name: [] for name in JOBS}
+    with tempfile.TemporaryDirectory() as folder:  # compile the kernels
+        write_inputs(Path(folder), lines, SIZES["tiny"])
+        for keys, _ in JOBS.values():
+            command(folder, keys)
     for size in options.sizes:
         with tempfile.TemporaryDirectory() as folder:
             write_inputs(Path(folder), lines, SIZES[size])

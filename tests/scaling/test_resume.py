@@ -32,7 +32,7 @@ def interrupt(data, monkeypatch):
         def cut_short(*arguments):
             for report in whole(*arguments):
                 if report.epoch == 5:
-                    signal.raise_signal(signal.SIGINT)
+                    raise KeyboardInterrupt  # a background job ignores the signal itself
                 yield report
 
         whole = RunFolder.checkpointed
