@@ -1,10 +1,13 @@
 """The `dsie` script. A command is `conf/NAME.yaml` plus `run(config)` in `cli/NAME.py`."""
 
+import gc
 import importlib
 import io
 import os
 import sys
+from functools import cache
 from pathlib import Path
+from types import ModuleType
 
 from dsie_torch.errors import InputError
 
@@ -31,6 +34,17 @@ def config_folder() -> Path:
     return package / "conf" if (package / "conf").is_dir() else package.parent / "conf"
 
 
+@cache
+def _load(command: str) -> ModuleType:
+    """Imports make millions of lasting objects, which the collector would walk again and again."""
+    gc.disable()
+    try:
+        return importlib.import_module(f"dsie_torch.cli.{command}")
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def _run(command: str, arguments: list[str]) -> None:
     import hydra
     from hydra.errors import HydraException
@@ -42,7 +56,7 @@ def _run(command: str, arguments: list[str]) -> None:
     @hydra.main(config_path=str(config_folder()), config_name=command, version_base="1.3")
     def job(config: DictConfig) -> object:
         try:
-            return importlib.import_module(f"dsie_torch.cli.{command}").run(config)
+            return _load(command).run(config)
         except MissingMandatoryValue as error:
             sys.exit(f"error: {error.full_key}= is required; see dsie {command} --help")
         except (InputError, OSError) as error:

@@ -35,10 +35,9 @@ class SweepSummary(Callback):
         if "num" in hydra.job and job_return.status.name == "COMPLETED":
             with atomic(Path(hydra.runtime.output_dir) / _OVERRIDES) as draft:
                 OmegaConf.save(hydra.overrides.task, draft)
-            if not gc.get_freeze_count():
-                # Joblib collects garbage between jobs, which would walk all of torch each time.
-                gc.collect()
-                gc.freeze()
+            # Joblib collects garbage between jobs, which would walk every library each time.
+            gc.collect()
+            gc.freeze()
 
     def on_multirun_end(self, config: DictConfig, **kwargs: Any) -> None:
         folder = Path(config.hydra.sweep.dir)

@@ -11,6 +11,7 @@ import numpy as np
 from dsie_torch.errors import InputError
 from dsie_torch.evaluation.curves import Curve
 from dsie_torch.io.files import atomic
+from dsie_torch.ragged import offsets_of, row_of_each
 
 _CELLS_PER_STEP = 4_000_000
 
@@ -37,25 +38,6 @@ class Ranking(NamedTuple):
         """The precision at each true item. Their mean is the average precision."""
         return self.curve.precision[self.places[self.truth]]
 
-    def resampled(self, resamples: int, seed: int) -> np.ndarray:
-        """The average precision of bootstrap samples, which only `seed` and `sizes` decide."""
-        from scipy.sparse import csr_array  # slow to import, and every run writes a ranking
-
-        units, points = len(self.sizes), len(self.curve.hits)
-        cells = self.places, np.repeat(np.arange(units), self.sizes)
-        all_items, true_items = (
-            csr_array((counts.astype(float), cells))[:points]
-            for counts in (np.ones_like(self.truth), self.truth)
-        )
-        rng, step, parts = np.random.default_rng(seed), -(-_CELLS_PER_STEP // len(self.truth)), []
-        for start in range(0, resamples, step):
-            draws = rng.integers(units, size=(min(step, resamples - start), units))
-            weights = np.stack([np.bincount(draw, minlength=units) for draw in draws], 1)
-            gains, taken = true_items @ weights, (all_items @ weights).cumsum(0)
-            area = (gains * gains.cumsum(0) / taken.clip(min=1)).sum(0)
-            parts.append(area / gains.sum(0).clip(min=1))
-        return np.concatenate(parts)
-
     def save(self, path: Path) -> None:
         with atomic(path) as draft:
             np.savez_compressed(draft, places=self.places, truth=self.truth, sizes=self.sizes)
@@ -67,6 +49,28 @@ class Ranking(NamedTuple):
                 return cls(**np.load(stream, allow_pickle=False))
         except (ValueError, TypeError, EOFError, BadZipFile, ZlibError) as error:
             raise InputError(f"{path} is damaged: write it anew with dsie evaluate") from error
+
+
+def resampled(runs: Sequence[Ranking], resamples: int, seed: int) -> np.ndarray:
+    """[runs, resamples] AP on bootstrap samples of one test set, each drawn once for all runs."""
+    from scipy.sparse import csr_array  # slow to import, and every run writes a ranking
+
+    units, matrices = len(runs[0].sizes), []
+    for run in runs:
+        cells, points = (run.places, row_of_each(offsets_of(run.sizes))), len(run.curve.hits)
+        counts = np.ones(len(run.truth), np.int64), run.truth.astype(np.int64)
+        matrices.append([csr_array((items, cells))[:points] for items in counts])
+        matrices[-1][1].eliminate_zeros()
+    rng, step = np.random.default_rng(seed), -(-_CELLS_PER_STEP // len(runs[0].truth))
+    scores = np.empty((len(runs), resamples))
+    for start in range(0, resamples, step):
+        draws = rng.integers(units, size=(min(step, resamples - start), units))
+        weights = np.stack([np.bincount(draw, minlength=units) for draw in draws], 1)
+        for row, (all_items, true_items) in zip(scores, matrices, strict=True):
+            gains, taken = true_items @ weights, (all_items @ weights).cumsum(0)
+            area = (gains * gains.cumsum(0) / taken.clip(min=1)).sum(0)
+            row[start : start + step] = area / gains.sum(0).clip(min=1)
+    return scores
 
 
 def t_test(first: Sequence[Ranking], second: Sequence[Ranking]) -> float:
@@ -86,10 +90,9 @@ def bootstrap(
     systems: Sequence[Sequence[Ranking]], resamples: int = 2000, seed: int = 0
 ) -> np.ndarray:
     """[systems, resamples] mean AP, redrawing the test units for all and each system's runs."""
-    means = []
-    for number, runs in enumerate(systems):
-        scores = np.stack([run.resampled(resamples, seed) for run in runs])
-        drawn = np.random.default_rng([seed, number + 1]).integers(len(runs), size=scores.shape)
+    means, every = [], resampled([run for runs in systems for run in runs], resamples, seed)
+    for number, scores in enumerate(np.split(every, np.cumsum([*map(len, systems)])[:-1])):
+        drawn = np.random.default_rng([seed, number + 1]).integers(len(scores), size=scores.shape)
         means.append(np.take_along_axis(scores, drawn, 0).mean(axis=0))
     return np.stack(means)
 

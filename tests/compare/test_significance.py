@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.stats import ttest_rel
 
 from dsie_torch.evaluation.curves import precision_recall
-from dsie_torch.evaluation.significance import Ranking, bootstrap, bootstrap_p, t_test
+from dsie_torch.evaluation.significance import Ranking, bootstrap, bootstrap_p, resampled, t_test
 
 
 def ranking(scores, truth, size=1):
@@ -27,7 +27,9 @@ def test_resampling_equals_scoring_the_drawn_rows():
         precision_recall(scores[rows].ravel(), truth[rows].ravel()).average_precision
         for rows in np.random.default_rng(5).integers(30, size=(20, 30))
     ]
-    assert ranking(scores.ravel(), truth.ravel(), 3).resampled(20, 5) == pytest.approx(expected)
+    assert resampled([ranking(scores.ravel(), truth.ravel(), 3)], 20, 5)[0] == pytest.approx(
+        expected
+    )
 
 
 def test_the_t_test_pairs_the_precision_at_each_true_item():
