@@ -14,7 +14,7 @@ _HOMES = {
     "extract_types": "pipelines.extract_types",
     "apply_types": "pipelines.extract_types",
     "read_instances": "io.instances",
-    "DataSettings": "pipelines.preparation",
+    "DataSettings": "pipelines.prepared",
     "prepare": "pipelines.preparation",
     "Recipe": "pipelines.recipe",
     "MULTIR": "pipelines.recipe",

@@ -19,7 +19,7 @@ from dsie_torch import DNMAR, DNMAR_STAR, DataSettings, RelationModel
 from dsie_torch.inference import Search, solve
 from dsie_torch.io.store import load_record, save_record
 from dsie_torch.nn.classifier import Classifier, score_rows
-from dsie_torch.pipelines.preparation import Prepared
+from dsie_torch.pipelines.prepared import Prepared
 from dsie_torch.pipelines.recipe import RECIPES
 from dsie_torch.training.ranks import join_ranks
 

@@ -8,7 +8,8 @@ from dsie_torch.cli.summary import print_metrics
 from dsie_torch.data.side_info import SideInfo
 from dsie_torch.encoding.settings import EncoderSettings
 from dsie_torch.inference import Search
-from dsie_torch.pipelines.preparation import DataSettings, prepare
+from dsie_torch.pipelines.preparation import prepare
+from dsie_torch.pipelines.prepared import DataSettings
 from dsie_torch.pipelines.recipe import DNMAR, RECIPES, Recipe
 from dsie_torch.pipelines.runs import follow
 from dsie_torch.pipelines.training import train

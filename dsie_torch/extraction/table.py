@@ -55,9 +55,13 @@ class FactTable:
     def _by_key(self) -> KeyTable:
         return KeyTable(self.keys)
 
+    @cached_property
+    def _entity_or_none(self) -> np.ndarray:
+        return np.append(self.entity_of, -1)
+
     def find(self, keys: np.ndarray) -> np.ndarray:
         """The entity that each name key spells, or -1."""
-        return np.append(self.entity_of, -1)[self._by_key.find(keys)]
+        return self._entity_or_none[self._by_key.find(keys)]
 
     @cached_property
     def fact_pairs(self) -> np.ndarray:

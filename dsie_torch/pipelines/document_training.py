@@ -14,7 +14,7 @@ from dsie_torch.keys import KeyTable
 from dsie_torch.nn.classifier import Classifier
 from dsie_torch.pipelines.document_scoring import log_odds, odds_scale
 from dsie_torch.pipelines.model import RelationModel
-from dsie_torch.pipelines.preparation import bag_up
+from dsie_torch.pipelines.prepared import bag_up
 from dsie_torch.pipelines.recipe import DNMAR_STAR, Recipe
 from dsie_torch.pipelines.training import Run, train
 from dsie_torch.ragged import take_rows

@@ -73,9 +73,12 @@ def _spread_sample(documents: Iterable[Document]) -> list[Document]:
 
 
 def _tagger(docs: DocumentSource, table: FactTable, settings: ReadSettings) -> NameTagger | None:
-    stop_words, sample = stop_list(settings.language), _spread_sample(read_documents(docs))
+    stop_words = stop_list(settings.language)
+    if settings.spacy:
+        return None
+    sample = _spread_sample(read_documents(docs))
     require(sample, _NO_TEXT)
-    if settings.spacy or all(document.mentions is not None for document in sample):
+    if all(document.mentions is not None for document in sample):
         return None
     with open_corpus(sample, workers=settings.where) as corpus:
         return fit_name_tagger(corpus, stop_words, table.spellings)

@@ -64,9 +64,8 @@ class Extractor:
         )
         table, notes = (None, {}) if facts is None else read_facts(facts, aliases, lists)
         if self.reader:
-            reader = replace(self.reader, table=table or self.reader.table)
-            settings = replace(settings, spacy=settings.spacy or reader.spacy)
-            reader = replace(reader, spacy=settings.spacy)
+            settings = replace(settings, spacy=settings.spacy or self.reader.spacy)
+            reader = replace(self.reader, table=table or self.reader.table, spacy=settings.spacy)
             shards = shards_of(docs, skipped, settings)
             found = score_stream(self.model, reader, shards, settings.where)
         else:
@@ -109,14 +108,14 @@ class Extraction:
         return rows.sort_values("status", ascending=False, kind="stable").astype(object)
 
     def save(self, out: StrPath, format: str = "csv", overwrite: bool = False) -> None:
-        names = results(format)
+        names, unstated = results(format), self.unstated
         with atomic_outputs(output_folder(out, names, overwrite)) as draft:
             write_table(self.facts, draft / names[0])
-            write_table(self.unstated, draft / names[1])
+            write_table(unstated, draft / names[1])
             write_extract_report(
                 draft / "report.html",
                 self.evidence,
-                self.unstated,
+                unstated,
                 self.metrics,
                 self.extractor.model,
             )

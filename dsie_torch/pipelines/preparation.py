@@ -18,15 +18,12 @@ from dsie_torch.io.instances import read_instances
 from dsie_torch.pipelines.prepared import (
     DataSettings,
     Prepared,
-    Split,
     bag_up,
     read_splits,
     with_splits,
 )
 from dsie_torch.text.folding import name_key
 from dsie_torch.training.entity_types import fit_types
-
-__all__ = ["DataSettings", "Prepared", "Split", "bag_up", "prepare"]
 
 
 def _counts_in_kb(

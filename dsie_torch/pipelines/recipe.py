@@ -16,7 +16,7 @@ from dsie_torch.inference import Search
 from dsie_torch.nn import HardConstraints, MissingData, SparseLinear
 from dsie_torch.nn.classifier import Classifier
 from dsie_torch.nn.missing_data import check_alpha
-from dsie_torch.pipelines.preparation import Prepared
+from dsie_torch.pipelines.prepared import Prepared
 from dsie_torch.training import Trainer, TrainerSettings
 from dsie_torch.training.feedback import FeedbackSettings, filled_facts
 from dsie_torch.training.likelihood import LikelihoodSettings, LikelihoodTrainer

@@ -5,7 +5,7 @@ import zlib
 import numpy as np
 
 from dsie_torch.io.cache import digest_of
-from dsie_torch.pipelines.preparation import Prepared
+from dsie_torch.pipelines.prepared import Prepared
 from dsie_torch.pipelines.recipe import Recipe
 from dsie_torch.training.ranks import Ranks
 from dsie_torch.training.run_folder import epochs_of

@@ -15,7 +15,7 @@ from dsie_torch.evaluation.protocols import Result
 from dsie_torch.io.files import StrPath, write_json
 from dsie_torch.nn.classifier import Classifier
 from dsie_torch.pipelines.model import RelationModel
-from dsie_torch.pipelines.preparation import Prepared
+from dsie_torch.pipelines.prepared import Prepared
 from dsie_torch.pipelines.recipe import DNMAR_STAR, AutoSettings, ModelSettings, Recipe
 from dsie_torch.pipelines.runs import run_id
 from dsie_torch.pipelines.scoring import score_split
