@@ -1,42 +1,90 @@
-"""Numba compilation, with a disk cache that cannot go stale."""
+"""Numba compilation, with a disk cache that cannot go stale.
+
+Numba bakes callees and constants into a kernel, yet watches only the kernel's own file. So each
+kernel is kept in a folder that is named after everything it refers to.
+"""
 
 import contextlib
 import hashlib
-import sys
-from collections.abc import Callable
+import inspect
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numba
+import numpy as np
 from numba.extending import is_jitted
 
 from dsie_torch.cache_folder import cache_folder
 
 
 @cache
-def _digest(module_name: str) -> str:
-    """Hash a module's source and that of the kernels it imports.
+def _source(file: str) -> bytes:
+    return hashlib.sha256(Path(file).read_bytes()).digest()
 
-    Numba watches only a function's own file, so it would keep running an edited callee's old code.
-    """
-    module = sys.modules[module_name]
-    imported = {value.py_func.__module__ for value in vars(module).values() if is_jitted(value)}
-    digest = hashlib.sha256(Path(str(module.__file__)).read_bytes())
-    for name in sorted(imported - {module_name}):
-        digest.update(_digest(name).encode())
-    return digest.hexdigest()[:16]
+
+def _names(code: CodeType) -> set[str]:
+    inner = (_names(item) for item in code.co_consts if isinstance(item, CodeType))
+    return set(code.co_names).union(*inner)
+
+
+def _parts(value: Any, names: list[str], package: str, seen: set[object]) -> Iterator[bytes]:
+    """What `value` brings into a kernel of `package` whose code uses `names`."""
+    value = inspect.unwrap(value)  # kernels and intrinsics wrap plain functions
+    held: list[Any] = []
+    if isinstance(value, np.ndarray):
+        yield repr((value.dtype, value.shape)).encode() + value.tobytes()
+    elif isinstance(value, int | float | complex | str | bytes | np.generic | np.dtype):
+        yield repr(value).encode()
+    elif isinstance(value, tuple):
+        held = [*value, type(value)]
+    elif isinstance(value, FunctionType | ModuleType | type):
+        home = getattr(value, "__module__", value.__name__)
+        yield f"{home}.{value.__name__}".encode()
+        visit = value if isinstance(value, FunctionType) else (value, *names)
+        if home.partition(".")[0] != package or visit in seen:
+            return
+        seen.add(visit)
+        if isinstance(value, FunctionType):
+            yield _source(value.__code__.co_filename)
+            names = sorted(_names(value.__code__))
+            cells = (cell.cell_contents for cell in value.__closure__ or ())
+            held = [*map(value.__globals__.get, names), value.__defaults__, *cells]
+        else:
+            held = [getattr(value, name, None) for name in ("_fields", *names)]
+    for item in held:
+        yield from _parts(item, names, package, seen)
+
+
+class _CacheOnFirstUse:
+    """Stands in for a kernel's cache until it is needed, when all that it refers to exists."""
+
+    def __init__(self, compiled: Any) -> None:
+        self._compiled, self._no_cache = compiled, compiled._cache
+
+    def __getattr__(self, name: str) -> Any:
+        compiled, package = self._compiled, self._compiled.__module__.partition(".")[0]
+        compiled._cache = self._no_cache
+        config: Any = numba.config
+        usual = config.CACHE_DIR
+        # With no source file or no writable folder, every process compiles.
+        with contextlib.suppress(RuntimeError, OSError):
+            parts = b"\0".join([_source(__file__), *_parts(compiled, [], package, set())])
+            digest = hashlib.sha256(parts).hexdigest()[:16]
+            config.CACHE_DIR = str(cache_folder() / "kernels" / digest)
+            compiled.enable_caching()
+        config.CACHE_DIR = usual
+        return getattr(compiled._cache, name)
 
 
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
-    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    compiled: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
     if is_jitted(compiled):
-        config: Any = numba.config
-        usual = config.CACHE_DIR
-        config.CACHE_DIR = str(cache_folder() / "kernels" / _digest(function.__module__))
-        with contextlib.suppress(RuntimeError):  # no writable folder: compile in every process
-            compiled.enable_caching()
-        config.CACHE_DIR = usual
+        with contextlib.suppress(OSError):
+            _source(function.__code__.co_filename)  # as imported, should it be edited meanwhile
+        compiled._cache = _CacheOnFirstUse(compiled)
     return compiled
 
 
