@@ -5,6 +5,7 @@ defaults:
 model_dir: ???
 input: ???
 output: ???
+overwrite: false  # replace earlier predictions at output=
 explain: 0
 trainer:
   device: cpu  # for a model with an encoder

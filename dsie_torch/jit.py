@@ -80,11 +80,11 @@ class _CacheOnFirstUse:
 
 
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
-    compiled: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
     if is_jitted(compiled):
         with contextlib.suppress(OSError):
             _source(function.__code__.co_filename)  # as imported, should it be edited meanwhile
-        compiled._cache = _CacheOnFirstUse(compiled)
+        compiled._cache = _CacheOnFirstUse(compiled)  # type: ignore[attr-defined]
     return compiled
 
 

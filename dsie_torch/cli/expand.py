@@ -8,7 +8,7 @@ from omegaconf import DictConfig
 from dsie_torch.cli.config import run_folder, run_settings, settings
 from dsie_torch.cpi.settings import ExpandSettings
 from dsie_torch.errors import require
-from dsie_torch.io.files import output_folder
+from dsie_torch.io.outputs import output_folder
 from dsie_torch.pipelines.expand import RESULTS, expand, find_with_patterns
 from dsie_torch.shards import Workers
 
@@ -23,11 +23,12 @@ def run(config: DictConfig) -> None:
     options = asdict(settings(ExpandSettings, values, ""))
     options |= asdict(settings(Workers, {"workers": config.workers, "cluster": config.cluster}, ""))
     overwrite = run_settings(config).overwrite
-    out = output_folder(run_folder(config), RESULTS, overwrite)
     job = find_with_patterns if config.seeds is None else expand
     given = config.patterns if config.seeds is None else config.seeds
-    result = job(docs, given, stop_words=config.stop_words, cache=config.cache, **options)
-    result.save(out, overwrite)
+    inputs = docs, given, config.stop_words
+    with output_folder(run_folder(config), "expand", RESULTS, overwrite, inputs) as folder:
+        result = job(docs, given, stop_words=config.stop_words, cache=config.cache, **options)
+        out = result.save(folder)
     for note in result.metrics["notes"]:
         print(f"note: {note}", file=sys.stderr)
     new = result.entities[~result.entities["is_seed"]]

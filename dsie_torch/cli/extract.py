@@ -1,7 +1,6 @@
 """`dsie extract`"""
 
 from dataclasses import asdict
-from pathlib import Path
 
 from omegaconf import DictConfig
 
@@ -10,7 +9,7 @@ from dsie_torch.cli.extract_types import run_types
 from dsie_torch.cli.summary import print_notes, print_rows
 from dsie_torch.cli.train import recipe_of
 from dsie_torch.errors import require
-from dsie_torch.io.files import output_folder
+from dsie_torch.io.outputs import output_folder
 from dsie_torch.pipelines.document_training import LearnSettings
 from dsie_torch.pipelines.documents import ReadSettings
 from dsie_torch.pipelines.extract import Extraction, Extractor, extract, results
@@ -42,21 +41,17 @@ def run(config: DictConfig) -> None:
     given = {name: config[name] for name in ("language", "spacy", "workers", "cluster")}
     reading = asdict(settings(ReadSettings, given | {"progress": True}, ""))
     overwrite = run_settings(config).overwrite
-    names = results(config.format)
-    written = {(run_folder(config) / name).expanduser().resolve() for name in names}
-    for path in filter(None, (docs, *tables)):
-        taken = Path(path).expanduser().resolve() in written
-        require(not taken, f"the results would replace the input {path}: choose another out=")
-    out = output_folder(run_folder(config), names, overwrite)
-    saved = Extractor.load(config.model_dir) if config.model_dir else None
-    if config.data.task == "types" or (saved and saved.model.typing):
-        run_types(config, saved.model if saved else None, out, overwrite, **reading)
-        return
-    if saved:
-        result = saved.extract(docs, *tables, **reading)
-    else:
-        given = {name: config[name] for name in ("perceptrons", "held_out")}
-        learning = settings(LearnSettings, given | {"features": config.data.features}, "")
-        result = extract(docs, *tables, recipe=recipe_of(config), learning=learning, **reading)
-    result.save(out, config.format, overwrite)
-    _print_summary(result, out / "report.html")
+    names, inputs = results(config.format), (docs, *tables, config.model_dir)
+    with output_folder(run_folder(config), "extract", names, overwrite, inputs) as out:
+        saved = Extractor.load(config.model_dir) if config.model_dir else None
+        if config.data.task == "types" or (saved and saved.model.typing):
+            run_types(config, saved.model if saved else None, out, **reading)
+            return
+        if saved:
+            result = saved.extract(docs, *tables, **reading)
+        else:
+            given = {name: config[name] for name in ("perceptrons", "held_out")}
+            learning = settings(LearnSettings, given | {"features": config.data.features}, "")
+            result = extract(docs, *tables, recipe=recipe_of(config), learning=learning, **reading)
+        result.save(out, config.format)
+    _print_summary(result, out.path / "report.html")

@@ -1,6 +1,5 @@
 """`dsie extract task=types`"""
 
-from pathlib import Path
 from typing import Any
 
 from omegaconf import DictConfig
@@ -8,6 +7,7 @@ from omegaconf import DictConfig
 from dsie_torch.cli.summary import print_notes, print_rows
 from dsie_torch.cli.train import recipe_of
 from dsie_torch.errors import require
+from dsie_torch.io.outputs import OutputFolder
 from dsie_torch.pipelines.extract_types import apply_types, extract_types
 from dsie_torch.pipelines.model import RelationModel
 
@@ -15,7 +15,7 @@ _SHOWN = 10
 
 
 def run_types(
-    config: DictConfig, model: RelationModel | None, out: Path, overwrite: bool, **reading: Any
+    config: DictConfig, model: RelationModel | None, out: OutputFolder, **reading: Any
 ) -> None:
     require(not config.lists, "for types, give the lists as the dictionary: facts=entities.csv")
     require(not config.spacy, "spacy= is for relations only")
@@ -24,7 +24,7 @@ def run_types(
         result = apply_types(model, *sources, **reading)
     else:
         result = extract_types(*sources, recipe=recipe_of(config), **reading)
-    result.save(out, config.format, overwrite)
+    result.save(out, config.format)
     for source in result.metrics["inputs"].values():
         print_notes(source["path"], source["notes"])
     best = result.facts[~result.facts["in_kb"]].drop_duplicates("type")[:_SHOWN]
@@ -32,4 +32,4 @@ def run_types(
     print("{new:,} new types of names and {known:,} known ones".format(**result.metrics["facts"]))
     if result.metrics["status"] != "ok":
         print("{status}: {problem}".format(**result.metrics))
-    print(f"open {out / 'report.html'}")
+    print(f"open {out.path / 'report.html'}")

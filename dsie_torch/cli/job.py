@@ -4,7 +4,7 @@ import os
 import shutil
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -13,9 +13,12 @@ from omegaconf import DictConfig
 
 from dsie_torch.cli.config import in_sweep, run_folder, run_settings, settings
 from dsie_torch.cli.sweep import SHARED_CACHE
-from dsie_torch.errors import require
+from dsie_torch.errors import InputError, require
+from dsie_torch.io.download import forgetting_bad_downloads
+from dsie_torch.io.files import StrPath
+from dsie_torch.scratch import cleaning_up
 from dsie_torch.training.ranks import Ranks, join_ranks, under_torchrun
-from dsie_torch.training.run_folder import check_run_folder
+from dsie_torch.training.run_folder import hold_run_folder
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ class _Keys:
 
 class Job(NamedTuple):
     ranks: Ranks
-    folder: Path
+    folder: StrPath
     cache: str | Path | None
     overwrite: bool
     resume: bool
@@ -44,12 +47,20 @@ def start_job(config: DictConfig, device: str) -> Iterator[Job]:
     overwrite = run_settings(config).overwrite
     require(not (in_sweep() and under_torchrun()), "a sweep (-m) cannot run under torchrun")
     threading.excepthook = _report_thread
-    with join_ranks(device) as ranks:
+    with join_ranks(device) as ranks, forgetting_bad_downloads(), ExitStack() as stack:
         # The default folder is named after the time, which differs between ranks.
-        out = os.fsdecode(ranks.from_first(os.fsencode(run_folder(config))))
-        folder = check_run_folder(out, overwrite, keys.resume)
-        shared = (folder.parent if in_sweep() else folder) / SHARED_CACHE
+        out = Path(os.fsdecode(ranks.from_first(os.fsencode(run_folder(config))))).expanduser()
+        folder: StrPath = out
+        inputs, problem = [*config.data.values(), *(config.scorer or {}).values()], ""
+        if ranks.first:
+            try:
+                folder = stack.enter_context(hold_run_folder(out, overwrite, keys.resume, inputs))
+            except InputError as error:
+                problem = str(error)
+        problem = os.fsdecode(ranks.from_first(os.fsencode(problem)))  # all ranks stop together
+        require(not problem, problem)
+        shared = (out.parent if in_sweep() else out) / SHARED_CACHE
+        if ranks.first and not in_sweep():
+            stack.enter_context(cleaning_up(lambda: shutil.rmtree(shared, ignore_errors=True)))
         cache = keys.cache or (shared if in_sweep() or ranks.size > 1 else None)
         yield Job(ranks, folder, cache, overwrite, keys.resume)
-        if ranks.first and not in_sweep():
-            shutil.rmtree(shared, ignore_errors=True)

@@ -18,6 +18,7 @@ def model_of(config: DictConfig) -> RelationModel:
 def run(config: DictConfig) -> None:
     source, output, explain = config.input, config.output, config.explain
     require(type(explain) is int, f"explain must be a number of features, not {explain!r}")
-    corpus = predict(model_of(config), source, output, explain)
+    require(type(config.overwrite) is bool, "overwrite must be true or false")
+    corpus = predict(model_of(config), source, output, explain, overwrite=config.overwrite)
     print_notes(source, corpus.notes)
     print(f"wrote {len(corpus):,} predictions to {output}")

@@ -1,8 +1,10 @@
 """The end of `dsie train -m`."""
 
+import atexit
 import gc
 import shutil
 import sys
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,24 +12,58 @@ from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf
 
 from dsie_torch.cli.summary import print_rows
+from dsie_torch.errors import InputError, require
 from dsie_torch.io.files import atomic
-from dsie_torch.pipelines.sweep import summarize
+from dsie_torch.io.outputs import OutputFolder, output_folder
+from dsie_torch.pipelines.sweep import RESULTS, summarize
+from dsie_torch.scratch import cleaning_up
 
-SHARED_CACHE = ".prepared"
+SHARED_CACHE = ".dsie-prepared"
 _OVERRIDES = "overrides.yaml"
+
+# Hydra sends its callbacks to every job, so what this process holds is kept outside them.
+_holding = ExitStack()
+_held: list[OutputFolder] = []
+atexit.register(_holding.close)  # Hydra reports no end of a sweep that fails
+
+
+def _hold(folder: Path, config: DictConfig) -> OutputFolder:
+    again = config.overwrite or config.resume
+    require(
+        again or not any(folder.glob(f"*/{_OVERRIDES}")),
+        f"{folder} already holds a sweep: choose another out=, "
+        "or set resume=true or overwrite=true",
+    )
+    hydras = folder / "multirun.yaml"
+    require(
+        not hydras.exists() or hydras.read_bytes().startswith(b"hydra:"),
+        f"the sweep would overwrite {hydras}: move it away, or choose another out=",
+    )
+    held = _holding.enter_context(output_folder(folder, "sweep", RESULTS, again))
+    shared = folder / SHARED_CACHE
+    _holding.enter_context(cleaning_up(lambda: shutil.rmtree(shared, ignore_errors=True)))
+    return held
+
+
+def _clear(job: Path) -> None:
+    from dsie_torch.training.run_folder import clear_run  # torch is slow to import
+
+    clear_run(job)
+    (job / _OVERRIDES).unlink()
+    with suppress(OSError):  # the user's own files stay
+        job.rmdir()
 
 
 class SweepSummary(Callback):
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
         """Jobs left in the folder by an earlier sweep are no part of this one."""
         folder = Path(config.hydra.sweep.dir)
+        _holding.close()
+        try:
+            _held[:] = [_hold(folder, config)]
+        except InputError as error:
+            sys.exit(f"error: {error}")  # Hydra would turn any other exception into a warning
         self._earlier = {file: file.stat().st_mtime_ns for file in folder.glob(f"*/{_OVERRIDES}")}
-        if self._earlier and not (config.overwrite or config.resume):
-            # Hydra would turn any other exception into a warning.
-            sys.exit(
-                f"error: {folder} already holds a sweep: choose another out=, "
-                "or set resume=true or overwrite=true"
-            )
 
     def on_job_end(self, config: DictConfig, job_return: Any, **kwargs: Any) -> None:
         """Jobs run in other processes, so each leaves word of what it varied."""
@@ -40,8 +76,14 @@ class SweepSummary(Callback):
             gc.freeze()
 
     def on_multirun_end(self, config: DictConfig, **kwargs: Any) -> None:
-        folder = Path(config.hydra.sweep.dir)
-        shutil.rmtree(folder / SHARED_CACHE, ignore_errors=True)
+        with _holding:
+            try:
+                self._sum_up(_held.pop(), config.overwrite)
+            except (InputError, OSError) as error:
+                sys.exit(f"error: {error}")
+
+    def _sum_up(self, out: OutputFolder, overwrite: bool) -> None:
+        folder = out.path
         files = sorted(folder.glob(f"*/{_OVERRIDES}"), key=lambda file: file.parent.name.zfill(9))
         files = [file for file in files if file.stat().st_mtime_ns != self._earlier.get(file)]
         jobs = {file.parent.name: list(map(str, OmegaConf.load(file))) for file in files}
@@ -51,7 +93,9 @@ class SweepSummary(Callback):
             )
             for job, items in jobs.items()
         }
-        rows, best = summarize(folder, varied)
+        rows, best = summarize(out, varied)
+        for file in set(self._earlier) - set(files) if overwrite else ():
+            _clear(file.parent)
         if not rows:
             return
         scores = [key for key in ("dev_ap", "test_ap") if key in rows[0]]

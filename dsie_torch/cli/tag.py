@@ -12,9 +12,10 @@ from dsie_torch.cpi.tagger import TagSettings
 from dsie_torch.errors import require
 from dsie_torch.io.conll import read_conll
 from dsie_torch.io.documents import document_files
-from dsie_torch.io.files import atomic_outputs, fingerprint, output_folder, write_json
+from dsie_torch.io.files import fingerprint, write_json
+from dsie_torch.io.outputs import METRICS, OutputFolder, output_folder
 from dsie_torch.io.tables import write_table
-from dsie_torch.pipelines.tag import Tagger
+from dsie_torch.pipelines.tag import Tagger, tagger_folder
 from dsie_torch.shards import Workers
 
 
@@ -30,7 +31,17 @@ def run(config: DictConfig) -> float | None:
     options = asdict(settings(TagSettings, values, ""))
     where = settings(Workers, {"workers": config.workers, "cluster": config.cluster}, "")
     overwrite = run_settings(config).overwrite
-    out = output_folder(run_folder(config), ("model", "mentions.csv", "metrics.json"), overwrite)
+    names = [METRICS, *["model"] * training, *["mentions.csv"] * bool(config.docs)]
+    saved = None if training else tagger_folder(config.model_dir)
+    inputs = config.train, config.test, config.lists, config.docs, saved
+    with output_folder(run_folder(config), "tag", names, overwrite, inputs) as out:
+        return _tag(config, options, where, out)
+
+
+def _tag(
+    config: DictConfig, options: dict[str, Any], where: Workers, out: OutputFolder
+) -> float | None:
+    training = config.train is not None
     # A bad test file or path should fail now, not after training.
     test = config.test and read_conll(config.test)
     documents = document_files(config.docs) if config.docs else []
@@ -51,12 +62,12 @@ def run(config: DictConfig) -> float | None:
             "F1 {f1:.4f}, precision {precision:.4f}, recall {recall:.4f}".format(**metrics["test"])
         )
     mentions = tagger.tag(config.docs, skipped, **asdict(where)) if documents else None
-    with atomic_outputs(out, stale=[out / "mentions.csv"] * training) as draft:
+    with out.results() as draft:
         if training:
             tagger.save(draft / "model")
         if mentions is not None:
             write_table(mentions, draft / "mentions.csv")
-            print(f"{len(mentions):,} mentions in {out / 'mentions.csv'}")
+            print(f"{len(mentions):,} mentions in {out.path / 'mentions.csv'}")
         write_json(draft / "metrics.json", metrics | {"skipped": dict(skipped)})
     for reason, count in skipped.items():
         print(f"note: skipped: {reason} ({count})", file=sys.stderr)

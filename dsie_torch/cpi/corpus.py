@@ -1,9 +1,7 @@
 """The corpus as one memory-mapped array of word ids, tokenised once and reused."""
 
-import hashlib
-import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial
 from itertools import pairwise
@@ -12,16 +10,23 @@ from typing import NamedTuple
 
 import numpy as np
 import orjson
-from filelock import FileLock
 from tqdm import tqdm
 
 from dsie_torch.cache_folder import cache_folder
 from dsie_torch.errors import require
-from dsie_torch.io.documents import Document, DocumentSource, document_files, read_documents
-from dsie_torch.io.files import StrPath, atomic, fingerprint
+from dsie_torch.io.cache import cached_folder, digest_of
+from dsie_torch.io.documents import (
+    Document,
+    DocumentSource,
+    document_files,
+    document_names,
+    read_documents,
+)
+from dsie_torch.io.files import StrPath, fingerprint
 from dsie_torch.jit import inline_kernel, kernel
 from dsie_torch.keys import KeyTable, code_points, first_positions, mix, span_keys, string_keys
 from dsie_torch.ragged import offsets_of
+from dsie_torch.scratch import scratch_folder
 from dsie_torch.shards import AUTOMATIC, Workers, map_shards
 from dsie_torch.shards.batches import Tokenizer, document_groups
 from dsie_torch.text.names import word_keys
@@ -163,24 +168,6 @@ def _write_index(source: DocumentSource, workers: Workers, folder: Path) -> None
     (folder / "corpus.json").write_bytes(orjson.dumps(about))
 
 
-def cached(parent: Path, inputs: object, code: str, write: Callable[[Path], None]) -> Path:
-    """A folder under `parent`, filled by `write` unless an earlier run did so.
-
-    `code` names the modules that decide its contents, so that editing one makes a new folder.
-    """
-    package = Path(__file__).parents[1]
-    key = repr([inputs, [fingerprint(package / f"{module}.py") for module in code.split()]])
-    folder = parent / hashlib.sha256(key.encode()).hexdigest()[:16]
-    if not folder.is_dir():
-        parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder.with_suffix(".lock")):
-            if not folder.is_dir():
-                with atomic(folder) as draft:
-                    draft.mkdir()
-                    write(draft)
-    return folder
-
-
 def save_arrays(folder: Path, name: str, arrays: tuple[np.ndarray, ...]) -> None:
     for number, array in enumerate(arrays):
         np.save(folder / f"{name}-{number}.npy", array)
@@ -270,16 +257,16 @@ def open_corpus(
     skipped: Counter[str] = Counter()
     files = document_files(source, skipped)
     if not files:
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-            _write_index(source, workers, Path(scratch))
-            yield Corpus(Path(scratch), {})
+        with scratch_folder() as scratch:
+            _write_index(source, workers, scratch)
+            yield Corpus(scratch, {})
         return
     prints = {str(file): fingerprint(file) for file in files}
-    inputs = [[file.name for file in files], [*prints.values()]]
-    code = "keys cpi/corpus io/decoding io/documents io/records"
-    code += " shards/batches text/sentences text/tokens text/words"
     parent = cache_folder() / "indexes" if cache is None else Path(cache).expanduser()
-    corpus = Corpus(cached(parent, inputs, code, partial(_write_index, source, workers)), prints)
+    if cache is None and parent.is_dir():
+        parent.chmod(0o700)  # it may hold indexes that others can read
+    entry = parent / digest_of([document_names(files), [*prints.values()]])
+    corpus = Corpus(cached_folder(entry, partial(_write_index, source, workers)), prints)
     corpus.skipped = {why: n for why, n in corpus.skipped.items() if not why.startswith("file")}
     corpus.skipped |= skipped  # the files passed over now, which are no part of the key
     yield corpus

@@ -8,11 +8,12 @@ import numpy as np
 from scipy import sparse
 
 from dsie_torch.cpi.candidates import Candidates, Mentions, find_candidates
-from dsie_torch.cpi.corpus import EDGE, Corpus, cached, load_arrays, save_arrays
+from dsie_torch.cpi.corpus import EDGE, Corpus, load_arrays, save_arrays
 from dsie_torch.cpi.counting import pair_keys, positions_in
 from dsie_torch.cpi.lexicon import COMMON, STOP, WORD, word_flags
 from dsie_torch.cpi.patterns import context_keys
 from dsie_torch.cpi.review import embed
+from dsie_torch.io.cache import cached_folder, digest_of
 from dsie_torch.keys import KeyTable, first_positions, span_keys, string_keys
 from dsie_torch.ragged import offsets_of, row_of_each
 from dsie_torch.text.names import word_keys
@@ -217,11 +218,8 @@ class Evidence:
     """Built on first use for a corpus, a stop list and a kind of name; memory-mapped after."""
 
     def __init__(self, corpus: Corpus, stop_words: frozenset[str], capitalised: bool) -> None:
-        folder = cached(
-            corpus.folder,
-            [sorted(stop_words), capitalised],
-            "cpi/boundaries cpi/candidates cpi/evidence cpi/lexicon cpi/patterns cpi/review "
-            "cpi/terms",
+        folder = cached_folder(
+            corpus.folder / digest_of([sorted(stop_words), capitalised]),
             lambda draft: _write(corpus, stop_words, capitalised, draft),
         )
 

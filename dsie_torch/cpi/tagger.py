@@ -1,9 +1,7 @@
 """A linear-chain CRF over BIOES tags, with name lists as features."""
 
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,6 +12,7 @@ from dsie_torch.cpi.seeds import name_keys
 from dsie_torch.cpi.tag_features import token_features
 from dsie_torch.errors import require
 from dsie_torch.io.conll import Sentence, Span, spans_of, tags_of
+from dsie_torch.scratch import scratch_folder
 
 _FOLDS = 5
 _WITHOUT_COLUMNS = 0.3  # share of sentences trained bare, so that raw text can be tagged too
@@ -97,9 +96,9 @@ class Crf:
             features = token_features(part, _membership(lists[leaked != fold]))
             for sentence, items in zip(part, features, strict=True):
                 trainer.append(items, tags_of(sentence.spans, len(items)))
-        with tempfile.TemporaryDirectory() as scratch:
-            trainer.train(str(Path(scratch) / "weights"))
-            return cls((Path(scratch) / "weights").read_bytes(), lists)
+        with scratch_folder() as scratch:
+            trainer.train(str(scratch / "weights"))
+            return cls((scratch / "weights").read_bytes(), lists)
 
     def predict(self, sentences: Sequence[Sentence]) -> Iterator[dict[Span, float]]:
         """Each sentence's entities, with the probability of their least certain tag."""

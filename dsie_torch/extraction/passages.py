@@ -1,6 +1,5 @@
 """A shard of documents with its mentions: what every later step reads."""
 
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from dsie_torch.extraction.parsing import Parse
 from dsie_torch.extraction.spans import Sentences
 from dsie_torch.io.corpus import Corpus
 from dsie_torch.io.store import load_record, save_record
+from dsie_torch.scratch import scratch_folder
 from dsie_torch.text.tokens import Vocabulary
 
 
@@ -80,5 +80,5 @@ class Spool:
 
 @contextmanager
 def spooled(parts: Iterable[Passages]) -> Iterator[Spool]:
-    with tempfile.TemporaryDirectory() as folder:
-        yield Spool(Path(folder), parts)
+    with scratch_folder() as folder:
+        yield Spool(folder, parts)

@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from html.entities import html5
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -18,6 +18,7 @@ from dsie_torch.errors import InputError, require
 from dsie_torch.io import limits
 from dsie_torch.io.decoding import format_of, open_text
 from dsie_torch.io.files import StrPath
+from dsie_torch.io.ledger import without_results
 from dsie_torch.io.records import TABLE_FORMATS, MissingColumns, as_text, read_records, source_name
 
 # Plain text with no blank line for this many characters is cut at a line end, to keep memory flat.
@@ -82,10 +83,11 @@ def document_files(source: DocumentSource, skipped: Counter[str] | None = None) 
     found = [str(path)] if path.is_dir() else glob.glob(str(path), recursive=True)  # noqa: PTH207
     require(found, f"{source}: no such file or folder")
     chosen: dict[Path, bool] = {}
-    for match in map(Path, sorted(found)):
-        for file in _visible_files(match) if match.is_dir() else [match]:
-            known = file == match or format_of(file) in _PLAIN_FORMATS + TABLE_FORMATS
-            chosen[file] = known and _holds_documents(file)
+    matches = dict.fromkeys(map(Path, sorted(found)))
+    inside = (_visible_files(match) if match.is_dir() else [match] for match in matches)
+    for file in without_results(chain.from_iterable(inside)):
+        known = file in matches or format_of(file) in _PLAIN_FORMATS + TABLE_FORMATS
+        chosen[file] = known and _holds_documents(file)
     if skipped is not None:
         skipped.update(f"file with no documents: {f.name}" for f in chosen if not chosen[f])
     require(
@@ -93,6 +95,12 @@ def document_files(source: DocumentSource, skipped: Counter[str] | None = None) 
         f"{source} holds no documents: they must be .txt files, or tables with a text column",
     )
     return [file for file in chosen if chosen[file]]
+
+
+def document_names(files: list[Path]) -> list[str]:
+    """How the ids of their documents start: with their paths below the folder that they share."""
+    root = os.path.commonpath([file.absolute().parent for file in files])
+    return [file.absolute().relative_to(root).as_posix() for file in files]
 
 
 def _plain_pieces(file: Path) -> Iterator[str]:
@@ -193,9 +201,7 @@ def read_documents(
         yield from _table_documents(source, "row", skipped)
     elif isinstance(source, str | os.PathLike):
         files = document_files(source, skipped)
-        root = os.path.commonpath([file.absolute().parent for file in files])
-        for file in files:
-            name = file.absolute().relative_to(root).as_posix()
+        for file, name in zip(files, document_names(files), strict=True):
             if format_of(file) in TABLE_FORMATS:
                 yield from _table_documents(file, name, skipped)
             else:

@@ -5,9 +5,8 @@ import hashlib
 import json
 import lzma
 import os
-import tempfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -16,10 +15,9 @@ from xopen import xopen
 
 from dsie_torch.errors import InputError, require
 from dsie_torch.io.limits import metered
+from dsie_torch.scratch import scratch_folder
 
 StrPath = str | os.PathLike[str]
-METRICS = "metrics.json"  # a folder that holds it holds a whole run
-PARTIAL = ".partial-"
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -54,12 +52,12 @@ def fingerprint(*paths: StrPath) -> str:
 
 
 @contextmanager
-def _scratch(folder: Path, target: StrPath) -> Iterator[Path]:
+def drafts_in(folder: Path, target: StrPath) -> Iterator[Path]:
     """A folder for drafts of `target`, on the same disk. Old outputs go beside it."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder, prefix=PARTIAL) as scratch:
-            (drafts := Path(scratch, "new")).mkdir()
+        with scratch_folder(folder) as scratch:
+            (drafts := scratch / "new").mkdir()
             yield drafts
     except OSError as error:
         if error.errno in _NO_ROOM:  # a failed write names no file
@@ -74,9 +72,10 @@ def _flush(drafts: Path) -> None:
             os.fsync(stream.fileno())
 
 
-def _swap(old: list[Path], new: list[tuple[Path, Path]], drafts: Path) -> None:
+def swap(old: list[Path], new: list[tuple[Path, Path]], drafts: Path) -> None:
     """Move `old` away and each (draft, target) in; or, if anything interrupts, neither."""
-    moves = [(path, drafts.parent / str(place)) for place, path in enumerate(old)] + new
+    _flush(drafts)
+    moves = [(path, drafts.parent / str(at)) for at, path in enumerate(old) if path.exists()] + new
     try:
         for source, target in moves:
             source.replace(target)
@@ -95,45 +94,16 @@ def atomic(path: StrPath) -> Iterator[Path]:
         yield given
         return
     target = given.resolve()
-    with _scratch(target.parent, path) as drafts:
+    with drafts_in(target.parent, path) as drafts:
         draft = drafts / given.name
         yield draft
-        _flush(drafts)
         if draft.is_dir() and target.is_dir():
-            _swap([target], [(draft, target)], drafts)
+            swap([target], [(draft, target)], drafts)
         else:
+            _flush(drafts)
             draft.replace(target)
-
-
-@contextmanager
-def atomic_outputs(path: StrPath, stale: Iterable[Path] = ()) -> Iterator[Path]:
-    """Yield a folder to write a run's results in; on success they enter `path` together.
-
-    They replace what has their names, and the `stale` files. `metrics.json` goes first and comes
-    last, so that not even SIGKILL leaves it beside the files of another run.
-    """
-    folder = Path(path).expanduser()
-    with _scratch(folder, path) as drafts:
-        yield drafts
-        _flush(drafts)
-        names = sorted((draft.name for draft in drafts.iterdir()), key=METRICS.__eq__)
-        old = dict.fromkeys([*(folder / name for name in reversed(names)), *stale])
-        new = [(drafts / name, folder / name) for name in names]
-        _swap([file for file in old if file.exists()], new, drafts)
 
 
 def write_json(path: StrPath, value: Any) -> None:
     with atomic(path) as draft:
         draft.write_text(json.dumps(value, indent=2, allow_nan=False) + "\n", encoding="utf-8")
-
-
-def output_folder(path: StrPath, results: tuple[str, ...], overwrite: bool = False) -> Path:
-    """Check, before any work is done, that writing `results` there would destroy nothing."""
-    folder = Path(path).expanduser()
-    require(folder.is_dir() or not folder.exists(), f"out={path} is a file, not a folder")
-    taken = [name for name in results if (folder / name).exists()]
-    require(
-        overwrite or not taken,
-        f"{path} already holds {', '.join(taken)}: choose another out=, or set overwrite=true",
-    )
-    return folder

@@ -8,7 +8,8 @@ import numpy as np
 
 from dsie_torch.errors import require
 from dsie_torch.evaluation.significance import Ranking, bootstrap, bootstrap_p, t_test
-from dsie_torch.io.files import StrPath, atomic_outputs, output_folder
+from dsie_torch.io.files import StrPath
+from dsie_torch.io.outputs import OutputFolder, output_folder
 from dsie_torch.pipelines.finished import FinishedRun, by_system, read_runs
 
 RESULTS = ("comparison.csv", "pairs.csv", "comparison.png")
@@ -68,8 +69,19 @@ def compare(
     require(split in (None, "dev", "test"), f"split must be dev or test, not {split!r}")
     require(100 <= resamples <= MAX_RESAMPLES, f"resamples must be from 100 to {MAX_RESAMPLES:,}")
     require(seed >= 0, f"seed must be 0 or more, not {seed}")
-    folder = None if out is None else output_folder(out, RESULTS, overwrite)
-    found = read_runs(runs)
+    if out is None:
+        return _compare(read_runs(runs), None, split, resamples, seed)
+    with output_folder(out, "compare", RESULTS, overwrite) as folder:
+        return _compare(read_runs(runs), folder, split, resamples, seed)
+
+
+def _compare(
+    found: list[FinishedRun],
+    folder: OutputFolder | None,
+    split: str | None,
+    resamples: int,
+    seed: int,
+) -> Comparison:
     split = split or ("test" if any("test" in run.metrics for run in found) else "dev")
     ranking_of = dict(zip((run.folder for run in found), _rankings(found, split), strict=True))
     groups = by_system(found)
@@ -99,7 +111,7 @@ def compare(
         from dsie_torch.io.tables import write_table
 
         curves = ([ranking.curve for ranking in group] for group in rankings)
-        with atomic_outputs(folder) as drafts:
+        with folder.results() as drafts:
             plot_systems(drafts / "comparison.png", title, dict(zip(groups, curves, strict=True)))
             write_table(pd.DataFrame(pairs), drafts / "pairs.csv")
             write_table(pd.DataFrame(systems), drafts / "comparison.csv")

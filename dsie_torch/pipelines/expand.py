@@ -26,9 +26,10 @@ from dsie_torch.cpi.smoothed import SmoothedRanking
 from dsie_torch.errors import InputError, require
 from dsie_torch.io.decoding import open_text
 from dsie_torch.io.documents import DocumentSource
-from dsie_torch.io.files import StrPath, atomic_outputs, fingerprint, output_folder, write_json
+from dsie_torch.io.files import StrPath, fingerprint, write_json
 from dsie_torch.io.limits import bounded_lines
 from dsie_torch.io.name_lists import NameLists, read_name_lists
+from dsie_torch.io.outputs import output_folder
 from dsie_torch.io.records import source_name
 from dsie_torch.io.report import write_report
 from dsie_torch.io.tables import Table, read_table, write_table
@@ -48,10 +49,12 @@ class Expansion:
 
     def save(self, folder: StrPath, overwrite: bool = False) -> Path:
         """Write `entities.csv`, `patterns.csv`, `report.html` and `metrics.json`."""
-        out = output_folder(folder, RESULTS, overwrite)
         new = self.entities[~self.entities["is_seed"]]
         shown = new.groupby("class").head(_REPORTED_NAMES).drop(columns="is_seed")
-        with atomic_outputs(out) as draft:
+        with (
+            output_folder(folder, "expand", RESULTS, overwrite, self.metrics["inputs"]) as out,
+            out.results() as draft,
+        ):
             write_table(self.entities, draft / "entities.csv")
             write_table(self.patterns, draft / "patterns.csv")
             write_report(
@@ -63,7 +66,7 @@ class Expansion:
                 drawings=self.drawings,
             )
             write_json(draft / "metrics.json", self.metrics)
-        return out
+        return out.path
 
 
 def _precision(cell: str) -> float:

@@ -16,14 +16,9 @@ from dsie_torch.extraction.pooling import COLUMNS, Statements, ranked_facts
 from dsie_torch.extraction.reading import Reader
 from dsie_torch.extraction.table import NO_FACTS, TableSource, read_facts
 from dsie_torch.io.documents import DocumentSource, document_files
-from dsie_torch.io.files import (
-    StrPath,
-    atomic_outputs,
-    fingerprint,
-    output_folder,
-    write_json,
-)
+from dsie_torch.io.files import StrPath, fingerprint, write_json
 from dsie_torch.io.name_lists import NameLists
+from dsie_torch.io.outputs import output_folder
 from dsie_torch.io.tables import write_table
 from dsie_torch.pipelines.document_scoring import score_spool, score_stream
 from dsie_torch.pipelines.document_training import LearnSettings, train_aligned
@@ -109,7 +104,11 @@ class Extraction:
 
     def save(self, out: StrPath, format: str = "csv", overwrite: bool = False) -> None:
         names, unstated = results(format), self.unstated
-        with atomic_outputs(output_folder(out, names, overwrite)) as draft:
+        inputs = [source["path"] for source in self.metrics["inputs"].values()]
+        with (
+            output_folder(out, "extract", names, overwrite, inputs) as folder,
+            folder.results() as draft,
+        ):
             write_table(self.facts, draft / names[0])
             write_table(unstated, draft / names[1])
             write_extract_report(

@@ -14,7 +14,8 @@ from dsie_torch.entity_typing.pooling import COLUMNS, MAX_WORDINGS, ranked_types
 from dsie_torch.errors import require
 from dsie_torch.extraction.table import TableSource
 from dsie_torch.io.documents import Document, DocumentSource
-from dsie_torch.io.files import StrPath, atomic_outputs, output_folder, write_json
+from dsie_torch.io.files import StrPath, write_json
+from dsie_torch.io.outputs import output_folder
 from dsie_torch.io.report import write_report
 from dsie_torch.io.tables import write_table
 from dsie_torch.pipelines.documents import ReadSettings, shards_of
@@ -49,7 +50,11 @@ class TypeExtraction:
         for row in shown:  # cut here: a script would count characters past U+FFFF twice
             text, start, end = row.pop("sentence"), row["start"], row["end"]
             row["pieces"] = [text[:start], text[start:end], text[end:]]
-        with atomic_outputs(output_folder(out, names, overwrite)) as draft:
+        inputs = [source["path"] for source in self.metrics["inputs"].values()]
+        with (
+            output_folder(out, "extract", names, overwrite, inputs) as folder,
+            folder.results() as draft,
+        ):
             write_table(self.facts, draft / names[0])
             write_table(self.unstated, draft / names[1])
             write_report(draft / "report.html", "types.html", metrics=self.metrics, facts=shown)

@@ -12,7 +12,8 @@ from dsie_torch.errors import InputError, require
 from dsie_torch.io.files import StrPath
 
 # None of these makes another system. Files count by their fingerprints instead of their paths.
-_IGNORED = frozenset({"seed", "out", "overwrite", "cache", "resume"})
+_IGNORED = {"seed", "out", "overwrite", "cache", "resume", "data.dev", "data.test"}
+_SIZES = "sentences", "bags", "facts", "features"
 
 
 class FinishedRun(NamedTuple):
@@ -25,25 +26,27 @@ class FinishedRun(NamedTuple):
         return self.metrics.get("settings", {}).get("seed")
 
 
-def _flat(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+def flattened(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for key, value in tree.items():
         name = f"{prefix}{key}"
-        flat |= _flat(value, f"{name}.") if isinstance(value, dict) else {name: value}
+        flat |= flattened(value, f"{name}.") if isinstance(value, dict) else {name: value}
     return flat
 
 
 def _read(folder: Path) -> FinishedRun:
     try:
         metrics = json.loads((folder / "metrics.json").read_bytes())
-        settings = dict(metrics.get("settings", {}))
+        settings = flattened(metrics.get("settings", {}))
         if settings and (folder / "config.yaml").is_file():
-            config = _flat(yaml.safe_load((folder / "config.yaml").read_bytes()))
-            settings = {"model": settings["model"], **config}
+            config = flattened(yaml.safe_load((folder / "config.yaml").read_bytes()))
+            data = {key: value for key, value in settings.items() if key.startswith("data.")}
+            settings = {"model": settings["model"], **config, **data}
+        elif settings and not any(key.startswith("data.") for key in settings):
+            # With no record of the data settings, what they gave must tell runs apart.
+            settings |= {f"train.{size}": metrics["train"][size] for size in _SIZES}
         for role, facts in metrics["inputs"].items() if settings else ():
-            settings[f"data.{role}"] = (
-                None if role in ("dev", "test") else facts["fingerprint"][:13]
-            )
+            settings[f"data.{role}"] = facts["fingerprint"][:15]
     except (ValueError, LookupError, TypeError, AttributeError, yaml.YAMLError) as error:
         raise InputError(f"{folder} is damaged, or no run of train or evaluate") from error
     return FinishedRun(folder, metrics, {k: v for k, v in settings.items() if k not in _IGNORED})

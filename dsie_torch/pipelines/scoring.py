@@ -1,6 +1,7 @@
 """Apply a saved model to a file of instances."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +14,9 @@ from dsie_torch.entity_typing.knowledge import names_of
 from dsie_torch.errors import require
 from dsie_torch.evaluation.protocols import Result, answers_of
 from dsie_torch.io.corpus import Corpus
-from dsie_torch.io.files import (
-    StrPath,
-    atomic,
-    atomic_outputs,
-    existing_file,
-    fingerprint,
-    output_folder,
-    write_json,
-)
+from dsie_torch.io.files import StrPath, fingerprint, open_bytes, write_json
 from dsie_torch.io.instances import read_instances
+from dsie_torch.io.outputs import METRICS, output_file, output_folder, score_files
 from dsie_torch.nn.classifier import log_probabilities
 from dsie_torch.pipelines.model import RelationModel
 from dsie_torch.pipelines.prepared import Split
@@ -68,16 +62,29 @@ def predictions(model: RelationModel, corpus: Corpus, explain: int = 0) -> Itera
             yield prediction
 
 
-def predict(model: RelationModel, source: StrPath, output: StrPath, explain: int = 0) -> Corpus:
+def _holds_predictions(file: Path) -> bool:
+    try:
+        with open_bytes(file) as stream:
+            return {"sentence", "scores"} <= orjson.loads(stream.readline(1 << 24)).keys()
+    except (ValueError, AttributeError):
+        return False
+
+
+def predict(
+    model: RelationModel,
+    source: StrPath,
+    output: StrPath,
+    explain: int = 0,
+    *,
+    overwrite: bool = False,
+) -> Corpus:
     """Write `predictions` as JSON lines, and return the corpus that was read."""
     require(explain >= 0, f"explain must be 0 or more, not {explain}")
-    target = Path(output).expanduser()
-    require(not target.is_dir(), f"output={output} is a folder, but a file name is needed")
-    require(target.resolve() != existing_file(source).resolve(), "output would overwrite the input")
-    corpus = read_instances(source)
-    with atomic(target) as draft, xopen(draft, "wb", threads=0) as stream:
-        for row in predictions(model, corpus, explain):
-            stream.write(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE))
+    with output_file(output, _holds_predictions, overwrite, [source]) as draft:
+        corpus = read_instances(source)
+        with xopen(draft, "wb", threads=0) as stream:
+            for row in predictions(model, corpus, explain):
+                stream.write(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE))
     return corpus
 
 
@@ -85,17 +92,20 @@ def evaluate(
     model: RelationModel, test: StrPath, out: StrPath | None = None, *, overwrite: bool = False
 ) -> dict[str, Any]:
     """The metrics on a test file. With `out`, they and the plots are written there."""
-    folder = None if out is None else output_folder(out, ("metrics.json",), overwrite)
-    corpus = read_instances(test)
-    scores = model.log_probabilities(corpus)
-    listed = model.typing.listed(names_of(corpus)) if model.typing else None
-    result = answers_of(corpus, model.labels, listed).evaluate(scores)
-    inputs = {"test": {"path": str(test), "fingerprint": fingerprint(test), "notes": corpus.notes}}
-    metrics = {"status": "ok", "test": result.summary(), "inputs": inputs}
-    if folder:
-        from dsie_torch.evaluation.plots import plot_result  # matplotlib is slow to import
+    names = METRICS, *score_files("test")
+    with (
+        nullcontext() if out is None else output_folder(out, "evaluate", names, overwrite, [test])
+    ) as folder:
+        corpus = read_instances(test)
+        scores = model.log_probabilities(corpus)
+        listed = model.typing.listed(names_of(corpus)) if model.typing else None
+        result = answers_of(corpus, model.labels, listed).evaluate(scores)
+        about = {"path": str(test), "fingerprint": fingerprint(test), "notes": corpus.notes}
+        metrics = {"status": "ok", "test": result.summary(), "inputs": {"test": about}}
+        if folder:
+            from dsie_torch.evaluation.plots import plot_result  # matplotlib is slow to import
 
-        with atomic_outputs(folder) as drafts:
-            plot_result(drafts, "test", result)
-            write_json(drafts / "metrics.json", metrics)
+            with folder.results() as drafts:
+                plot_result(drafts, "test", result)
+                write_json(drafts / METRICS, metrics)
     return metrics

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from itertools import accumulate, pairwise
 from os import PathLike
 from pathlib import Path
@@ -18,7 +19,10 @@ from dsie_torch.evaluation.spans import span_scores
 from dsie_torch.io.conll import Sentence, read_conll
 from dsie_torch.io.documents import Document, DocumentSource, read_documents
 from dsie_torch.io.files import StrPath, atomic, fingerprint, write_json
+from dsie_torch.io.ledger import files_in
+from dsie_torch.io.model_folder import new_model_folder, opened_model_folder
 from dsie_torch.io.name_lists import NameLists, read_name_lists
+from dsie_torch.io.outputs import model_files
 from dsie_torch.io.records import source_name
 from dsie_torch.io.tables import write_table
 from dsie_torch.ragged import row_of_each
@@ -27,7 +31,7 @@ from dsie_torch.shards.batches import Batch, Tokenizer, document_groups
 from dsie_torch.text.sentences import is_abbreviation
 from dsie_torch.text.tokens import Vocabulary
 
-_FORMAT = "dsie tagger 1"
+_FORMAT, _FORMAT_WITHOUT_MANIFEST = "dsie tagger 2", "dsie tagger 1"
 _COLUMNS = ["document", "start", "end", "type", "entity", "score"]
 _IS_SEED = dict.fromkeys(["", "true", "1", "yes"], True) | dict.fromkeys(
     ["false", "0", "no"], False
@@ -86,6 +90,11 @@ def _mentions(context: tuple[Crf, Tokenizer], documents: list[Document]) -> list
             place = (documents[owner].id, start - origin, end - origin)
             rows.append((*place, kind, batch.text[start:end], round(score, 4)))
     return rows
+
+
+def tagger_folder(folder: StrPath) -> Path:
+    root = Path(folder).expanduser()
+    return root / "model" if (root / "model").is_dir() else root
 
 
 class Tagger:
@@ -154,13 +163,12 @@ class Tagger:
 
     def save(self, folder: StrPath, overwrite: bool = False) -> None:
         target = Path(folder).expanduser()
-        if target.exists() and any(target.iterdir()):
-            require(
-                (target / "tagger.json").exists(), f"{folder} holds other files: choose another"
-            )
+        require(not target.is_file(), f"{folder} is a file, not a folder")
+        if target.exists() and (held := set(files_in(target))):
+            is_tagger = "tagger.json" in held and held <= set(model_files(target))
+            require(is_tagger, f"{folder} holds other files than a tagger's: choose another")
             require(overwrite, f"{folder} already holds a tagger: set overwrite to replace it")
-        with atomic(target) as draft:
-            draft.mkdir()
+        with atomic(target) as whole, new_model_folder(whole) as draft:
             (draft / "weights.crfsuite").write_bytes(self._crf.weights)
             write_table(self._crf.lists, draft / "lists.parquet")
             weights = fingerprint(draft / "weights.crfsuite")
@@ -169,21 +177,22 @@ class Tagger:
     @classmethod
     def load(cls, folder: StrPath) -> "Tagger":
         """`folder` is a saved tagger, or the run that holds one as `model/`."""
-        root = Path(folder).expanduser()
-        root = root / "model" if (root / "model").is_dir() else root
+        root = tagger_folder(folder)
         require(
             (root / "tagger.json").is_file(), f"{folder} is not a tagger: it has no tagger.json"
         )
         try:
             about = json.loads((root / "tagger.json").read_bytes())
             saved_as, weights = about.pop("format"), about.pop("weights")
-            lists = pd.read_parquet(root / "lists.parquet")
+            lists = pd.read_parquet(root / "lists.parquet")[["class", "entity", "is_seed"]]
+            whole = len(lists) == about["listed_names"]
         except (ValueError, KeyError, TypeError, AttributeError, OSError) as error:
             raise InputError(f"{folder} is damaged: {error}") from error
-        require(saved_as == _FORMAT, f"{folder} has format {saved_as!r}; this reads {_FORMAT!r}")
+        known = saved_as in (_FORMAT, _FORMAT_WITHOUT_MANIFEST)
+        require(known, f"{folder} has format {saved_as!r}; this reads {_FORMAT!r}")
         # CRFsuite does not check what it reads, and would crash on a damaged file.
-        file = root / "weights.crfsuite"
-        require(
-            fingerprint(file) == weights, f"{file} is damaged: it is not the file that was saved"
-        )
-        return cls(Crf(file.read_bytes(), lists), about)
+        file, changed = root / "weights.crfsuite", "is damaged: it is not the file that was saved"
+        require(fingerprint(file) == weights, f"{file} {changed}")
+        require(whole, f"{root / 'lists.parquet'} {changed}")
+        with opened_model_folder(root) if saved_as == _FORMAT else nullcontext():
+            return cls(Crf(file.read_bytes(), lists), about)

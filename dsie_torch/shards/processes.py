@@ -5,12 +5,11 @@ loky starts them afresh and, unlike multiprocessing, never runs the user's scrip
 
 import os
 import signal
-import tempfile
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cache
 from itertools import count
 from pathlib import Path
@@ -20,6 +19,7 @@ import cloudpickle
 from loky import BrokenProcessPool, ProcessPoolExecutor, cpu_count
 
 from dsie_torch.errors import InputError
+from dsie_torch.scratch import scratch_folder
 
 __all__ = ["ProcessPool", "cpu_count"]
 
@@ -55,8 +55,8 @@ class ProcessPool:
 
     def __init__(self, function: Callable[..., Any], context: Any, size: int) -> None:
         self.size = size
-        self._scratch = tempfile.TemporaryDirectory(prefix="dsie-", ignore_cleanup_errors=True)
-        self._folder = Path(self._scratch.name)
+        self._scratch = ExitStack()
+        self._folder = self._scratch.enter_context(scratch_folder())
         (self._folder / "job").write_bytes(cloudpickle.dumps((function, context)))
         self._tickets = count()
         self._futures: dict[int, Future[None] | None] = {}
@@ -102,4 +102,4 @@ class ProcessPool:
 
     def close(self) -> None:
         self._executor.shutdown(kill_workers=True)
-        self._scratch.cleanup()
+        self._scratch.close()

@@ -44,7 +44,8 @@ def run_id_of(file: Path) -> str:
         with safe_open(file, "numpy") as saved:
             return json.loads(saved.get_tensor(_ABOUT).tobytes())["run_id"]
     except (SafetensorError, KeyError, ValueError) as error:
-        raise InputError(f"{file} is damaged: delete it to start again ({error})") from error
+        problem = "is damaged, or no checkpoint of dsie train: move it away to start again"
+        raise InputError(f"{file} {problem} ({error})") from error
 
 
 def restore(learner: Learner, checkpoint: bytes) -> None:

@@ -1,43 +1,61 @@
 """The folder of a training run: who may write there, its checkpoint, and its results."""
 
 import json
-import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
-from dsie_torch.errors import InputError, require
-from dsie_torch.io.files import METRICS, PARTIAL, StrPath, atomic_outputs, output_folder
-from dsie_torch.io.model_folder import check_replaceable
+from dsie_torch.errors import require
+from dsie_torch.io.files import StrPath
+from dsie_torch.io.outputs import METRICS, OutputFolder, output_folder, score_files
 from dsie_torch.training.checkpoints import Learner, restore, run_id_of, save_checkpoint
 from dsie_torch.training.ranks import Ranks
 from dsie_torch.training.trainer import EpochReport
 
 CHECKPOINT = "checkpoint.safetensors"
 _RESULTS = ("model", METRICS, "config.yaml")
-_SCORES = "pr_{}.png", "pr_{}_by_relation.png", "reliability_{}.png", "ranking_{}.npz"
+_EMPTY_EVENTS = 88  # bytes in a file that has only its header
 
 
-def check_run_folder(out: StrPath, overwrite: bool, resume: bool) -> Path:
-    """Refuse early what can be refused before the data is known."""
-    require(
-        overwrite or resume or not Path(out, CHECKPOINT).expanduser().exists(),
-        f"{out} holds an unfinished run: set resume=true to go on with it, "
-        "or overwrite=true to start again",
-    )
-    folder = output_folder(out, _RESULTS, overwrite or resume)
-    check_replaceable(folder / "model")
-    return folder
+@contextmanager
+def hold_run_folder(
+    out: StrPath, overwrite: bool, resume: bool, inputs: Iterable[object] = ()
+) -> Iterator[OutputFolder]:
+    """Lock the folder, and refuse what can be refused before the data is known."""
+    names = *_RESULTS, *score_files("dev", "test")
+    with output_folder(out, "train", names, overwrite or resume, inputs) as folder:
+        if (folder.path / CHECKPOINT).exists():
+            run_id_of(folder.path / CHECKPOINT)  # it may be the user's own
+            require(
+                overwrite or resume,
+                f"{out} holds an unfinished run: set resume=true to go on with it, "
+                "or overwrite=true to start again",
+            )
+        yield folder
+
+
+def _own_events(folder: Path) -> Iterator[Path]:
+    """TensorBoard writes while a run goes on, so no ledger lists its files."""
+    for file in folder.glob("events.out.tfevents.*"):
+        with file.open("rb") as stream:
+            start = stream.read(4096)
+        if b"train/mistakes" in start or len(start) <= _EMPTY_EVENTS:
+            yield file
+
+
+def clear_run(out: Path) -> None:
+    stale = [out / CHECKPOINT, *_own_events(out)]
+    with hold_run_folder(out, True, False) as folder, folder.results(stale):
+        pass
 
 
 class RunFolder:
     """`run_id` stands for everything on which the model depends."""
 
-    def __init__(self, path: Path, run_id: str, overwrite: bool, resume: bool) -> None:
+    def __init__(self, folder: OutputFolder, run_id: str, overwrite: bool, resume: bool) -> None:
+        self._folder, path = folder, folder.path
         self.path, self._run_id, self._checkpoint = path, run_id, path / CHECKPOINT
         self._resumed = resume and self._checkpoint.exists()
         self._resumed = self._resumed and run_id_of(self._checkpoint) == run_id
@@ -48,14 +66,9 @@ class RunFolder:
             f"{path} holds a run with other data, settings or version of dsie_torch: "
             "choose another out=, or set overwrite=true",
         )
-        for left_by_a_kill in path.glob(f"{PARTIAL}*"):
-            shutil.rmtree(left_by_a_kill, ignore_errors=True)
         if self.finished and self._resumed:
             self._checkpoint.unlink()
-        # An earlier run may have had a test set that this one lacks.
-        scores = [path / name.format(split) for name in _SCORES for split in ("dev", "test")]
-        events = [] if self._resumed else path.glob("events.out.tfevents.*")
-        self._stale = [*events, *scores] if overwrite else []
+        self._stale = [*_own_events(path)] if overwrite and not self._resumed else []
 
     def _own_metrics(self) -> dict[str, Any] | None:
         with suppress(FileNotFoundError, ValueError):
@@ -78,7 +91,7 @@ class RunFolder:
     @contextmanager
     def results(self) -> Iterator[Path]:
         """Yield a folder to write in. Its files then replace the earlier run's, all or none."""
-        with atomic_outputs(self.path, self._stale) as drafts:
+        with self._folder.results(self._stale) as drafts:
             yield drafts
             if not self._resumed:  # so that what a kill leaves from here on is known to be ours
                 save_checkpoint(self._checkpoint, self._run_id)
@@ -88,19 +101,8 @@ class RunFolder:
 @contextmanager
 def open_run(out: StrPath, run_id: str, overwrite: bool, resume: bool) -> Iterator[RunFolder]:
     """Hold the folder against other runs."""
-    path = check_run_folder(out, overwrite, resume)
-    path.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(path / ".lock", timeout=0)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise InputError(f"another run is writing to {out}") from None
-    try:
-        yield RunFolder(path, run_id, overwrite, resume)
-    finally:
-        with suppress(OSError):
-            Path(lock.lock_file).unlink()
-        lock.release()
+    with hold_run_folder(out, overwrite, resume) as folder:
+        yield RunFolder(folder, run_id, overwrite, resume)
 
 
 def epochs_of(

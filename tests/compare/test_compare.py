@@ -6,7 +6,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from dsie_torch import DNMAR, MULTIR, InputError, RelationModel, evaluate, train
+from dsie_torch import (
+    DNMAR,
+    MULTIR,
+    DataSettings,
+    InputError,
+    RelationModel,
+    evaluate,
+    prepare,
+    train,
+)
 from dsie_torch.pipelines.compare import compare
 from tests.relations.conftest import cli, data, files  # noqa: F401
 
@@ -56,6 +65,30 @@ def test_other_settings_make_another_system(runs, tmp_path):
     (copy / "metrics.json").write_text(json.dumps(metrics))
     names = [row["system"] for row in compare([runs / "sweep/0", copy]).systems]
     assert names == ["multir epochs=10", "multir epochs=77"]
+
+
+def test_other_data_settings_make_another_system(runs, files, tmp_path):  # noqa: F811
+    hidden = DataSettings(**files, hide_facts=0.9)
+    train(prepare(hidden, 1), replace(MULTIR, seed=1), tmp_path / "hidden")
+    assert [row["runs"] for row in compare([runs / "sweep/0", tmp_path / "hidden"]).systems] == [
+        1,
+        1,
+    ]
+    for seed, features in enumerate(("full", "context")):
+        file = shutil.copytree(runs / f"sweep/{seed}", tmp_path / features) / "metrics.json"
+        metrics = json.loads(file.read_text())
+        metrics["settings"]["data"] = {"features": features, "train": f"{seed}/same.jsonl"}
+        file.write_text(json.dumps(metrics))
+    names = [row["system"] for row in compare([tmp_path / "full", tmp_path / "context"]).systems]
+    assert names == ["multir data.features=full", "multir data.features=context"]
+
+
+def test_an_evaluation_never_replaces_a_training_run(runs, files):  # noqa: F811
+    run = runs / "sweep/0"
+    before = (run / "metrics.json").read_bytes()
+    with pytest.raises(InputError, match="which dsie evaluate did not write"):
+        evaluate(RelationModel.load(run / "model"), files["dev"], run, overwrite=True)
+    assert (run / "metrics.json").read_bytes() == before
 
 
 def test_runs_that_cannot_be_compared_are_refused(runs, files, tmp_path):  # noqa: F811

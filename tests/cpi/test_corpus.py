@@ -31,6 +31,19 @@ def test_an_index_is_reused_until_the_text_changes(tmp_path):
     assert folder("one two") == folder("one two") != folder("one six")
 
 
+def test_an_index_follows_renamed_folders_and_is_no_document_itself(tmp_path):
+    def ids():
+        with open_corpus(tmp_path, tmp_path / "cache") as corpus:
+            return corpus.document_ids
+
+    for name in ("2020", "z"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "a.txt").write_text("Some text.")
+    assert ids() == ["2020/a.txt:1", "z/a.txt:1"]
+    (tmp_path / "2020").rename(tmp_path / "2021")
+    assert ids() == ["2021/a.txt:1", "z/a.txt:1"]
+
+
 def names_in(corpus, sentence):
     starts, ends = find_names(corpus, word_flags(corpus, stop_list("en")))
     chosen = corpus.documents_at(starts) == sentence

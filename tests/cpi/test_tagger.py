@@ -1,5 +1,7 @@
 import json
 import random
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -92,6 +94,20 @@ def test_a_damaged_model_is_refused_and_other_folders_are_left_alone(tmp_path):
     (tmp_path / "m/weights.crfsuite").write_bytes(b"lCRF")
     with pytest.raises(InputError, match="damaged"):
         Tagger.load(tmp_path / "m")
+
+
+def test_a_tagger_replaces_only_a_tagger_and_checks_all_its_files(tmp_path):
+    folder = shutil.copytree(Path(__file__).parents[1] / "model_folders/v1/tagger", tmp_path / "m")
+    tagger = Tagger.load(folder)
+    lists = pd.read_parquet(folder / "lists.parquet")
+    for changed in (lists[:1], lists.assign(entity="Oslo")):  # the first has no manifest
+        changed.to_parquet(folder / "lists.parquet")
+        with pytest.raises(InputError, match=r"lists\.parquet (is damaged|has changed)"):
+            Tagger.load(folder)
+        tagger.save(folder, overwrite=True)
+    (folder / "thesis.py").touch()
+    with pytest.raises(InputError, match="holds other files"):
+        tagger.save(folder, overwrite=True)
 
 
 def test_the_command_trains_saves_and_tags_raw_text(dsie, tmp_path):

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from dsie_torch.io.files import atomic, atomic_outputs, fingerprint
+from dsie_torch.io.files import atomic, fingerprint
+from dsie_torch.io.outputs import output_folder
 from dsie_torch.io.store import load_record, save_record
 
 
@@ -18,8 +19,9 @@ def fill(folder, text):
 
 @pytest.mark.parametrize("renamed", [False, True])
 def test_ctrl_c_at_any_rename_leaves_the_old_run(tmp_path, monkeypatch, contents, renamed):
-    fill(tmp_path, "old")
-    (tmp_path / "stale").write_text("old")
+    with output_folder(tmp_path, "test", []) as out, out.results() as drafts:
+        fill(drafts, "old")
+        (drafts / "stale").write_text("old")
     before, rename = contents(tmp_path), Path.replace
 
     def interrupted(source, target):
@@ -38,14 +40,14 @@ def test_ctrl_c_at_any_rename_leaves_the_old_run(tmp_path, monkeypatch, contents
     while True:
         calls = count()
         try:
-            with atomic_outputs(tmp_path, [tmp_path / "stale"]) as drafts:
+            with output_folder(tmp_path, "test", [], True) as out, out.results() as drafts:
                 fill(drafts, "new")
             break
         except KeyboardInterrupt:
             assert contents(tmp_path) == before
             moment += 1
-    assert moment == 7
-    assert list(contents(tmp_path).values()) == [b"new"] * 3
+    assert moment == 9
+    assert [text for name, text in contents(tmp_path).items() if name[0] != "."] == [b"new"] * 3
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs links and pipes")

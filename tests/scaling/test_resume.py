@@ -118,6 +118,8 @@ def test_a_damaged_checkpoint_is_named(data, interrupt, tmp_path):
     os.truncate(tmp_path / CHECKPOINT, 500)
     with pytest.raises(InputError, match=f"{CHECKPOINT} is damaged"):
         train(data, RECIPE, tmp_path, resume=True)
+    with pytest.raises(InputError, match="no checkpoint of dsie train"):
+        train(data, RECIPE, tmp_path, overwrite=True)
 
 
 def test_two_runs_cannot_share_a_folder(data, tmp_path):
@@ -128,16 +130,18 @@ def test_two_runs_cannot_share_a_folder(data, tmp_path):
 def test_overwriting_spares_a_folder_that_is_no_model(data, tmp_path):
     (tmp_path / "model").mkdir()
     (tmp_path / "model/notes.txt").touch()
-    with pytest.raises(InputError, match="other files than a model's"):
+    with pytest.raises(InputError, match=r"model/notes\.txt, which dsie train did not write"):
         train(data, RECIPE, tmp_path, overwrite=True)
 
 
 def test_overwriting_leaves_nothing_of_the_earlier_run(data, train_file, tmp_path, contents):
     train(prepare(DataSettings(train_file, test=train_file)), RECIPE, tmp_path)
     assert "pr_test.png" in contents(tmp_path)
+    (tmp_path / "events.out.tfevents.mine").write_text("the user's own log" * 10)
     train(data, RECIPE, tmp_path, overwrite=True)
-    names = sorted(file.name.split(".")[0] for file in tmp_path.iterdir())
-    assert names == ["events", "metrics", "model"]
+    names = sorted(file.name.split(".")[0] for file in tmp_path.glob("[!.]*"))
+    assert names == ["events", "events", "metrics", "model"]
+    assert (tmp_path / "events.out.tfevents.mine").exists()
 
 
 def test_dnmar_auto_resumes_to_the_same_model(data, interrupt, tmp_path, contents):

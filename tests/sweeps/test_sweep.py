@@ -6,6 +6,7 @@ from pathlib import Path
 import joblib
 import pytest
 
+from dsie_torch.cli.sweep import SHARED_CACHE
 from dsie_torch.evaluation import plots
 from dsie_torch.pipelines.sweep import summarize
 
@@ -21,6 +22,7 @@ def finish(folder, job, alpha_MID, status="ok", **scores):
     metrics = {
         "status": status,
         "generated_data": False,
+        "inputs": {},
         "settings": {"alpha_MIT": "inf", "alpha_MID": alpha_MID},
         **{split: {"ap": ap} for split, ap in scores.items()},
     }
@@ -55,6 +57,19 @@ def test_nothing_is_chosen_without_dev_data(tmp_path, heat_maps):
     assert cells == pytest.approx({(math.inf, 1): 0.3, (math.inf, 2): 0.9})
 
 
+def test_models_without_alphas_get_a_table(tmp_path, heat_maps):
+    for job in "012":
+        finish(tmp_path, job, int(job), dev=0.5)
+    settings = {"model": "mintz", "data": {"hide_facts": 0.5}}
+    metrics = json.loads((tmp_path / "0/metrics.json").read_text()) | {"settings": settings}
+    (tmp_path / "0/metrics.json").write_text(json.dumps(metrics))
+    summarize(tmp_path, dict.fromkeys("012", ""))
+    assert [row["alpha_MID"] for row in table(tmp_path)] == ["", "1.0", "2.0"]
+    summarize(tmp_path, {"0": ""})
+    assert [(row["model"], row["data.hide_facts"]) for row in table(tmp_path)] == [("mintz", "0.5")]
+    assert [list(cells) for *_, cells in heat_maps] == [[(math.inf, 1), (math.inf, 2)]]
+
+
 def test_an_override_is_no_formula_in_a_spreadsheet(tmp_path):
     finish(tmp_path, "0", 1)
     summarize(tmp_path, {"0": "+seed=1"})
@@ -82,7 +97,8 @@ def test_a_sweep_goes_past_a_collapse_with_capped_threads(dsie, tmp_path, monkey
     assert f"best on dev: {Path('sweep', best['job'])}" in done.stdout
     assert done.stdout.count("collapsed") == 2
     assert (folder / "sweep.png").read_bytes().startswith(b"\x89PNG")
-    assert not (folder / ".prepared").exists()
+    assert not (folder / SHARED_CACHE).exists()
+    assert not (folder / "7").exists()
     for job in "0123":
         threads = map(int, (folder / job / "threads").read_text().split())
         assert max(threads) <= max(1, joblib.cpu_count() // 2)
