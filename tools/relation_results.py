@@ -20,8 +20,7 @@ from dsie_torch.cli.arguments import quote_paths
 from dsie_torch.cli.main import config_folder
 from dsie_torch.cli.train import data_of, recipe_of
 from dsie_torch.evaluation.curves import precision_recall
-from dsie_torch.evaluation.plots import plot, plot_curves
-from dsie_torch.evaluation.reliability_plot import draw_reliability
+from dsie_torch.evaluation.plots import draw_reliability, plot, plot_curves
 
 SEEDS, HIDDEN = range(3), (0, 0.25, 0.5, 0.75)
 MODELS = ("mintz", "multir", "xu13", "dnmar", "dnmar_star", "dnmar_auto")

@@ -6,7 +6,7 @@ from dataclasses import asdict, fields
 from omegaconf import DictConfig
 
 from dsie_torch.cli.config import run_folder, run_settings, settings
-from dsie_torch.cpi.settings import ExpandSettings
+from dsie_torch.cpi.growth import ExpandSettings
 from dsie_torch.errors import require
 from dsie_torch.io.outputs import output_folder
 from dsie_torch.pipelines.expand import RESULTS, expand, find_with_patterns

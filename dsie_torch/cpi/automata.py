@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dsie_torch.cpi.corpus import EDGE, Corpus, Spans, context_form
+from dsie_torch.cpi.corpus import EDGE, Spans, TextIndex, context_form
 from dsie_torch.cpi.patterns import SLOT, Pattern
 
 Edges = dict[str, dict[str, float]]  # from a state, to a state, a number
@@ -22,7 +22,7 @@ class Context(NamedTuple):
 
 
 def find_contexts(
-    corpus: Corpus, spans: Spans, window: int, mirrored: bool
+    corpus: TextIndex, spans: Spans, window: int, mirrored: bool
 ) -> tuple[Counter[Context], dict[str, float]]:
     """The spans' contexts, inside their sentences, and the IDF of each word in them."""
     starts, ends = spans
@@ -139,7 +139,7 @@ class Automaton:
 
 
 def induce_automata(
-    corpus: Corpus,
+    corpus: TextIndex,
     spans: Spans,
     sides: Sequence[str],
     window: int,

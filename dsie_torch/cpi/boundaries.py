@@ -8,7 +8,7 @@ from collections import Counter
 
 import numpy as np
 
-from dsie_torch.cpi.corpus import EDGE, Corpus, Spans, is_tight
+from dsie_torch.cpi.corpus import EDGE, Spans, TextIndex, is_tight
 from dsie_torch.cpi.counting import occurrences, pair_keys
 from dsie_torch.cpi.lexicon import (
     CAPITAL,
@@ -90,7 +90,7 @@ def _capital_runs(
     return np.array(firsts), np.array(lasts)
 
 
-def _drop_opening_words(corpus: Corpus, flags: np.ndarray, spans: Spans) -> Spans:
+def _drop_opening_words(corpus: TextIndex, flags: np.ndarray, spans: Spans) -> Spans:
     """A common word that opens a sentence counts only if the same pair occurs inside one."""
     starts, ends = spans
     tokens = corpus.tokens
@@ -204,7 +204,7 @@ class _Cutter:
         return [(offset, offset + len(run))]
 
 
-def _cut(corpus: Corpus, flags: np.ndarray, spans: Spans) -> Spans:
+def _cut(corpus: TextIndex, flags: np.ndarray, spans: Spans) -> Spans:
     starts, ends = (side[spans[1] - spans[0] <= 2 * LONGEST_NAME] for side in spans)
     ids = KeyTable().add(span_keys(corpus.tokens, starts, ends))
     first = first_positions(ids)
@@ -218,7 +218,7 @@ def _cut(corpus: Corpus, flags: np.ndarray, spans: Spans) -> Spans:
     return origins + flat[rows, 0], origins + flat[rows, 1]
 
 
-def _join(corpus: Corpus, flags: np.ndarray, spans: Spans) -> Spans:
+def _join(corpus: TextIndex, flags: np.ndarray, spans: Spans) -> Spans:
     """Join neighbours across small words, where one of them hardly occurs otherwise."""
     starts, ends = spans
     tokens = corpus.tokens
@@ -248,7 +248,7 @@ def _join(corpus: Corpus, flags: np.ndarray, spans: Spans) -> Spans:
     return np.delete(starts, np.flatnonzero(joined) + 1), np.delete(ends, np.flatnonzero(joined))
 
 
-def _widen(corpus: Corpus, flags: np.ndarray, spans: Spans) -> Spans:
+def _widen(corpus: TextIndex, flags: np.ndarray, spans: Spans) -> Spans:
     """Take in the lower-case parts of `al-Qaeda` and `Ki-moon`, but not of `Oslo-based`.
 
     Take in `'s` too, where a name is hardly seen without it.
@@ -272,7 +272,7 @@ def _widen(corpus: Corpus, flags: np.ndarray, spans: Spans) -> Spans:
     return starts, ends
 
 
-def find_names(corpus: Corpus, flags: np.ndarray) -> Spans:
+def find_names(corpus: TextIndex, flags: np.ndarray) -> Spans:
     """The spans of capitalised names."""
     spans = _capital_runs(corpus.tokens, corpus.tight, flags, *corpus.distinct_sentences())
     for step in (_drop_opening_words, _cut, _join, _widen):

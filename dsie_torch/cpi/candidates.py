@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dsie_torch.cpi.boundaries import find_names
-from dsie_torch.cpi.corpus import Corpus, Spans, phrase_keys
+from dsie_torch.cpi.corpus import Spans, TextIndex, is_tight, phrase_keys
 from dsie_torch.cpi.counting import best_of_each, distinct_pairs, occurrences, positions_in
 from dsie_torch.cpi.lexicon import (
     CAPITAL,
@@ -22,8 +22,10 @@ from dsie_torch.cpi.lexicon import (
     UPPER,
     WORD,
 )
-from dsie_torch.cpi.terms import find_terms
+from dsie_torch.jit import kernel
 from dsie_torch.keys import KeyTable, span_keys
+
+_LONGEST_PHRASE = 4
 
 
 class Mentions(NamedTuple):
@@ -43,8 +45,63 @@ class Candidates(NamedTuple):
     doubt: np.ndarray  # log-odds against its being one whole name
 
 
+@kernel
+def _content_words(
+    tokens: np.ndarray, tight: np.ndarray, flags: np.ndarray, starts: np.ndarray, ends: np.ndarray
+) -> Spans:
+    """Words that are not stop words, with whatever hyphens tie to them."""
+    firsts, lasts = [], []
+    for sentence in range(len(starts)):
+        position = starts[sentence]
+        while position < ends[sentence]:
+            first, flag = position, flags[tokens[position]]
+            position += 1
+            while (
+                flag & (WORD | NUMBER)
+                and flags[tokens[position]] & HYPHEN
+                and flags[tokens[position + 1]] & (WORD | NUMBER)
+                and is_tight(tight, position)
+                and is_tight(tight, position + 1)
+            ):
+                flag = (flag | flags[tokens[position + 1]]) & ~STOP
+                position += 2
+            if flag & (WORD | NUMBER) and not flag & STOP:
+                firsts.append(first)
+                lasts.append(position)
+    return np.array(firsts), np.array(lasts)
+
+
+def _find_terms(corpus: TextIndex, flags: np.ndarray) -> Spans:
+    """Where capitals are no guide: each content word, and each phrase that recurs beyond chance.
+
+    The spans overlap: ranking, which sees their contexts, decides which ones are whole terms.
+    """
+    starts, ends = _content_words(corpus.tokens, corpus.tight, flags, *corpus.distinct_sentences())
+
+    def counts(first: np.ndarray, size: int) -> np.ndarray:
+        spans = starts[first], ends[first + size - 1]
+        return occurrences(phrase_keys(corpus.tokens, corpus.name_keys, *spans)).astype(np.float32)
+
+    alone = counts(np.arange(len(starts)), 1)
+    at = np.flatnonzero(ends[:-1] == starts[1:])
+    together, left, right = counts(at, 2), alone[at], alone[at + 1]
+    bound = np.zeros(len(starts), bool)
+    bound[at] = (together >= np.maximum(3, 0.03 * np.minimum(left, right))) & (
+        together * corpus.size > 20 * left * right
+    )
+    first = np.flatnonzero((flags[corpus.tokens[starts]] | flags[corpus.tokens[ends - 1]]) & WORD)
+    found = [(starts[first], ends[first])]
+    for size in range(2, _LONGEST_PHRASE + 1):
+        first = first[bound[first + size - 2]]
+        first = first[counts(first, size) >= 3]
+        found.append((starts[first], ends[first + size - 1]))
+    starts, ends = map(np.concatenate, zip(*reversed(found), strict=True))
+    order = np.argsort(starts, kind="stable")  # at each start, the longest first
+    return starts[order], ends[order]
+
+
 def _doubt_from_parts(
-    corpus: Corpus,
+    corpus: TextIndex,
     flags: np.ndarray,
     table: KeyTable,
     spans: Spans,
@@ -79,7 +136,7 @@ def _doubt_from_parts(
     )
 
 
-def _doubt_from_neighbours(corpus: Corpus, flags: np.ndarray, found: Mentions) -> np.ndarray:
+def _doubt_from_neighbours(corpus: TextIndex, flags: np.ndarray, found: Mentions) -> np.ndarray:
     """Against what mostly modifies a noun, or mostly runs on into another name."""
     starts, ends, names = found
     before, first, last, after = (
@@ -106,7 +163,7 @@ def _doubt_from_neighbours(corpus: Corpus, flags: np.ndarray, found: Mentions) -
     )
 
 
-def _doubt_from_case(corpus: Corpus, flags: np.ndarray, spans: Spans) -> np.ndarray:
+def _doubt_from_case(corpus: TextIndex, flags: np.ndarray, spans: Spans) -> np.ndarray:
     """Against capitals that a heading explains, and common words that make a short name."""
     starts, ends = spans
     first, last = flags[corpus.tokens[starts]], flags[corpus.tokens[ends - 1]]
@@ -120,9 +177,9 @@ def _doubt_from_case(corpus: Corpus, flags: np.ndarray, spans: Spans) -> np.ndar
 
 
 def find_candidates(
-    corpus: Corpus, flags: np.ndarray, capitalised: bool
+    corpus: TextIndex, flags: np.ndarray, capitalised: bool
 ) -> tuple[Candidates, Mentions]:
-    starts, ends = (find_names if capitalised else find_terms)(corpus, flags)
+    starts, ends = (find_names if capitalised else _find_terms)(corpus, flags)
     table = KeyTable()
     found = Mentions(
         starts, ends, table.add(phrase_keys(corpus.tokens, corpus.name_keys, starts, ends))

@@ -1,12 +1,12 @@
-"""The corpus as one memory-mapped array of word ids, tokenised once and reused."""
+"""A whole corpus as one memory-mapped `Text`, tokenised once and reused."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import cached_property, partial
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import orjson
@@ -28,8 +28,9 @@ from dsie_torch.keys import KeyTable, code_points, first_positions, mix, span_ke
 from dsie_torch.ragged import offsets_of
 from dsie_torch.scratch import scratch_folder
 from dsie_torch.shards import AUTOMATIC, Workers, map_shards
-from dsie_torch.shards.batches import Tokenizer, document_groups
+from dsie_torch.shards.batches import document_groups, text_of
 from dsie_torch.text.names import word_keys
+from dsie_torch.text.text import Text
 from dsie_torch.text.tokens import Vocabulary
 from dsie_torch.text.words import normal_form
 
@@ -117,53 +118,43 @@ def phrase_keys(
     return found
 
 
-class _Shard(NamedTuple):
-    words: list[str]
-    ids: np.ndarray  # index into `words`, with sentence edges
-    tight: np.ndarray  # packed bits
-    documents: list[str]
-    starts: np.ndarray  # where each document starts in `ids`
-    size: int  # tokens, without the edges
+_Shard = tuple[Text, np.ndarray]  # with sentence edges and no source; its packed `tight` bits
 
 
-def _index_shard(tokenizer: Tokenizer, documents: list[Document]) -> _Shard:
-    batch = tokenizer(documents)
-    ids, starts, ends = batch.tokens
-    padding = -(len(ids) + len(batch.sentence_offsets)) % 8  # so that the bits fill whole bytes
-    at = np.pad(batch.sentence_offsets, (0, padding), "edge")
-    tight = np.zeros(len(ids), bool)
-    tight[1:] = starts[1:] == ends[:-1]
-    sentences = batch.document_offsets[:-1]
-    return _Shard(
-        *tokenizer.vocabulary.export(np.insert(ids, at, EDGE)),
-        np.packbits(np.insert(tight, at, False), bitorder="little"),
-        [document.id for document in documents],
-        batch.sentence_offsets[sentences] + sentences,
-        len(ids),
-    )
+def _with_edges(text: Text) -> _Shard:
+    assert text.source is not None
+    tight = np.zeros(len(text.tokens), bool)
+    tight[1:] = text.source.starts[1:] == text.source.ends[:-1]
+    padding = -(len(tight) + len(text.sentence_offsets)) % 8  # so that the bits fill whole bytes
+    at = np.pad(text.sentence_offsets, (0, padding), "edge")
+    sentences = text.sentence_offsets + np.arange(len(text.sentence_offsets))
+    documents = sentences[np.searchsorted(text.sentence_offsets, text.document_offsets)]
+    tokens = np.insert(text.tokens + 1, at, EDGE)
+    edged = Text([EDGE_WORD, *text.words], tokens, sentences, documents, text.documents)
+    return edged, np.packbits(np.insert(tight, at, False), bitorder="little")
 
 
-def _write_index(source: DocumentSource, workers: Workers, folder: Path) -> None:
-    vocabulary, tokenizer = Vocabulary(), Tokenizer(Vocabulary())
-    tokenizer.vocabulary.tokenize(EDGE_WORD)
-    skipped: Counter[str] = Counter()
+def _index_shard(_: None, documents: list[Document]) -> _Shard:
+    return _with_edges(text_of(documents))
+
+
+def _write_index(shards: Iterable[_Shard], skipped: Counter[str], folder: Path) -> None:
+    vocabulary, size = Vocabulary(), 0
     names: list[str] = []
-    starts, size, words = [], 0, 0
-    documents = tqdm(
-        read_documents(source, skipped), "indexing", unit=" docs", disable=None, delay=2
-    )
-    groups = document_groups(documents, _SHARD_CHARACTERS)
+    sentences, documents, words = [], [], 0
     with (folder / "tokens").open("wb") as tokens, (folder / "tight").open("wb") as tight:
-        for shard in map_shards(_index_shard, tokenizer, groups, workers):
-            tokens.write(vocabulary.adopt(shard.words, shard.ids).data)
-            tight.write(shard.tight.data)
-            starts.append(shard.starts + size)
-            names += shard.documents
-            size, words = size + len(shard.ids), words + shard.size
+        for text, bits in shards:
+            tokens.write(vocabulary.adopt(text.words, text.tokens).data)
+            tight.write(bits.data)
+            sentences.append(text.sentence_offsets[:-1] + size)
+            documents.append(text.document_offsets[:-1] + size)
+            names += text.documents
+            size += len(text.tokens)
+            words += int(text.sentence_offsets[-1]) - len(sentences[-1])
     require(words, "the documents hold no text")
     forms = string_keys([context_form(word) for word in vocabulary.words])
-    offsets = np.concatenate([*starts, [size]])
-    save_arrays(folder, "corpus", (offsets, word_keys(vocabulary.words, ignore_case=True), forms))
+    offsets = (np.concatenate([*starts, [size]]) for starts in (sentences, documents))
+    save_arrays(folder, "corpus", (*offsets, word_keys(vocabulary.words, ignore_case=True), forms))
     about = {"words": vocabulary.words, "documents": names, "size": words, "skipped": skipped}
     (folder / "corpus.json").write_bytes(orjson.dumps(about))
 
@@ -178,24 +169,36 @@ def load_arrays(folder: Path, name: str) -> list[np.ndarray]:
     return [np.asarray(np.load(file, mmap_mode="r")) for file in files]
 
 
-class Corpus:
-    """An index on disk. Positions count tokens, sentence edges among them."""
+@dataclass(frozen=True, kw_only=True)
+class TextIndex(Text):
+    """A text on disk, with no source. An `EDGE` opens each sentence, and counts as a position."""
 
-    def __init__(self, folder: Path, fingerprints: dict[str, str]) -> None:
-        about = orjson.loads((folder / "corpus.json").read_bytes())
-        self.folder, self.fingerprints = folder, fingerprints
-        self.words: list[str] = about["words"]
-        self.document_ids: list[str] = about["documents"]
-        self.size: int = about["size"]
-        self.skipped: dict[str, int] = about["skipped"]
-        self.tokens = np.asarray(np.memmap(folder / "tokens", np.int32, "r"))
-        self.tight = np.asarray(np.memmap(folder / "tight", np.uint8, "r"))
-        # A word's name key ignores case; its form key is that of its `context_form`.
-        self.document_offsets, self.name_keys, self.form_keys = load_arrays(folder, "corpus")
+    folder: Path
+    size: int  # tokens, without the edges
+    tight: np.ndarray  # a bit for each position: see `is_tight`
+    name_keys: np.ndarray  # [words] ignoring case
+    form_keys: np.ndarray  # [words] of each `context_form`
+    skipped: dict[str, int]
+    fingerprints: dict[str, str]
+
+    @classmethod
+    def load(cls, folder: Path) -> "TextIndex":
+        sentences, documents, name_keys, form_keys = load_arrays(folder, "corpus")
+        return cls(
+            **orjson.loads((folder / "corpus.json").read_bytes()),
+            tokens=np.asarray(np.memmap(folder / "tokens", np.int32, "r")),
+            tight=np.asarray(np.memmap(folder / "tight", np.uint8, "r")),
+            sentence_offsets=sentences,
+            document_offsets=documents,
+            name_keys=name_keys,
+            form_keys=form_keys,
+            folder=folder,
+            fingerprints={},
+        )
 
     @property
     def has_documents(self) -> bool:
-        count = len(self.document_ids)
+        count = len(self.documents)
         return count >= _FEWEST_DOCUMENTS and self.size <= count * _LONGEST_MEAN_DOCUMENT
 
     @cached_property
@@ -245,28 +248,40 @@ class Corpus:
         for start, end in pairwise([*cuts, len(self.tokens)]):
             yield start, self.tokens[start : end + 1]
 
-    def documents_at(self, positions: np.ndarray) -> np.ndarray:
-        return np.searchsorted(self.document_offsets, positions, "right") - 1
+
+@contextmanager
+def indexed(texts: Iterable[Text]) -> Iterator[TextIndex]:
+    """Join texts that are already tokenised, in a scratch folder."""
+    with scratch_folder() as folder:
+        _write_index(map(_with_edges, texts), Counter(), folder)
+        yield TextIndex.load(folder)
 
 
 @contextmanager
 def open_corpus(
     source: DocumentSource, cache: StrPath | None = None, workers: Workers = AUTOMATIC
-) -> Iterator[Corpus]:
+) -> Iterator[TextIndex]:
     """Index `source`, or reuse the index of files with the same names and contents."""
+
+    def write(folder: Path) -> None:
+        left_out: Counter[str] = Counter()
+        read = read_documents(source, left_out)
+        documents = tqdm(read, "indexing", unit=" docs", disable=None, delay=2)
+        groups = document_groups(documents, _SHARD_CHARACTERS)
+        _write_index(map_shards(_index_shard, None, groups, workers), left_out, folder)
+
     skipped: Counter[str] = Counter()
-    files = document_files(source, skipped)
-    if not files:
+    if not (files := document_files(source, skipped)):
         with scratch_folder() as scratch:
-            _write_index(source, workers, scratch)
-            yield Corpus(scratch, {})
+            write(scratch)
+            yield TextIndex.load(scratch)
         return
     prints = {str(file): fingerprint(file) for file in files}
     parent = cache_folder() / "indexes" if cache is None else Path(cache).expanduser()
     if cache is None and parent.is_dir():
         parent.chmod(0o700)  # it may hold indexes that others can read
     entry = parent / digest_of([document_names(files), [*prints.values()]])
-    corpus = Corpus(cached_folder(entry, partial(_write_index, source, workers)), prints)
-    corpus.skipped = {why: n for why, n in corpus.skipped.items() if not why.startswith("file")}
-    corpus.skipped |= skipped  # the files passed over now, which are no part of the key
-    yield corpus
+    index = TextIndex.load(cached_folder(entry, write))
+    rows = {why: count for why, count in index.skipped.items() if not why.startswith("file")}
+    # The files that are passed over are no part of the key, so they are counted anew.
+    yield replace(index, skipped=rows | skipped, fingerprints=prints)

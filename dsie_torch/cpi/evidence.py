@@ -8,13 +8,13 @@ import numpy as np
 from scipy import sparse
 
 from dsie_torch.cpi.candidates import Candidates, Mentions, find_candidates
-from dsie_torch.cpi.corpus import EDGE, Corpus, load_arrays, save_arrays
+from dsie_torch.cpi.corpus import EDGE, TextIndex, load_arrays, save_arrays
 from dsie_torch.cpi.counting import pair_keys, positions_in
 from dsie_torch.cpi.lexicon import COMMON, STOP, WORD, word_flags
 from dsie_torch.cpi.patterns import context_keys
-from dsie_torch.cpi.review import embed
 from dsie_torch.io.cache import cached_folder, digest_of
 from dsie_torch.keys import KeyTable, first_positions, span_keys, string_keys
+from dsie_torch.numerics import embed, ppmi, unit_rows
 from dsie_torch.ragged import offsets_of, row_of_each
 from dsie_torch.text.names import word_keys
 
@@ -29,6 +29,7 @@ SPELLING_VIEWS = ("first word", "last word", "words", "shape")
 VIEWS = (*CONTEXT_VIEWS, *SPELLING_VIEWS)
 _MOST_MENTIONS = 400  # of one name: more would add time and no evidence
 _TOPIC_WINDOW, _TOPIC_MENTIONS = 8, 5
+_DIMENSIONS, _SPARE = 64, 16
 
 
 class Columns(NamedTuple):
@@ -76,10 +77,10 @@ def spelling_clues(
         yield names, pair_keys(clues, view)
 
 
-def _with_short_forms(corpus: Corpus, flags: np.ndarray, found: Mentions) -> Mentions:
+def _with_short_forms(corpus: TextIndex, flags: np.ndarray, found: Mentions) -> Mentions:
     """Credit a full name with its first or last word alone, if that rarely occurs without it."""
     starts, ends, names = found
-    documents = corpus.documents_at(starts)
+    documents = corpus.document_of(starts)
     short, full = np.flatnonzero(ends - starts == 1), np.flatnonzero(ends - starts > 1)
     table = KeyTable()
     edges = np.concatenate([ends[full] - 1, starts[full]])
@@ -111,16 +112,10 @@ def _count(
 
 
 def _profiles(counts: sparse.csr_array) -> sparse.csr_array:
-    """Positive pointwise mutual information. Rows have about unit length, less if they are thin."""
-    rows, profiles = row_of_each(counts.indptr), counts.copy()
-    expected = counts.sum(axis=1)[rows] * counts.sum(axis=0)[counts.indices] / max(counts.sum(), 1)
-    profiles.data = np.log((counts.data + 0.5) / (expected + 0.5)).clip(0)
-    profiles.data /= np.sqrt(np.bincount(rows, profiles.data**2) + 10)[rows]
-    profiles.eliminate_zeros()
-    return profiles
+    return unit_rows(ppmi(counts, prior=0.5), slack=10)
 
 
-def _topics(corpus: Corpus, flags: np.ndarray, seen: Mentions, size: int) -> sparse.csr_array:
+def _topics(corpus: TextIndex, flags: np.ndarray, seen: Mentions, size: int) -> sparse.csr_array:
     """Counts of the content words near each name that is frequent enough to have a topic."""
     often = np.bincount(seen.names)[seen.names] >= _TOPIC_MENTIONS
     starts, ends, names = (array[often] for array in seen)
@@ -134,7 +129,7 @@ def _topics(corpus: Corpus, flags: np.ndarray, seen: Mentions, size: int) -> spa
     return counts
 
 
-def _peers(corpus: Corpus, found: Mentions, size: int) -> sparse.csr_array:
+def _peers(corpus: TextIndex, found: Mentions, size: int) -> sparse.csr_array:
     """Names listed together. Pairs meet in both orders across a listing word, such as `and`."""
     after = np.searchsorted(found.starts, found.ends).clip(max=len(found.starts) - 1)
     gaps = found.starts[after] - found.ends
@@ -157,7 +152,7 @@ def _peers(corpus: Corpus, found: Mentions, size: int) -> sparse.csr_array:
     return (links + links.T).sign().tocsr()
 
 
-def _write(corpus: Corpus, stop_words: frozenset[str], capitalised: bool, folder: Path) -> None:
+def _write(corpus: TextIndex, stop_words: frozenset[str], capitalised: bool, folder: Path) -> None:
     flags = word_flags(corpus, stop_words)
     candidates, found = find_candidates(corpus, flags, capitalised)
     size = len(candidates.keys)
@@ -186,8 +181,10 @@ def _write(corpus: Corpus, stop_words: frozenset[str], capitalised: bool, folder
         np.bincount(seen.names),
     )
     save("profiles", profiles)
-    save_arrays(folder, "vectors", (embed(profiles, mention_counts), mention_counts))
-    del profiles
+    profiles = profiles[:, np.flatnonzero(np.bincount(profiles.indices) >= 4)]
+    vectors = embed(profiles, _DIMENSIONS, _SPARE, fitted=np.flatnonzero(mention_counts >= 3))
+    save_arrays(folder, "vectors", (vectors, mention_counts))
+    del profiles, vectors
     common = corpus.name_keys[flags & COMMON != 0]
     places, _ = positions_in(candidates.starts, candidates.ends)
     offsets = offsets_of(candidates.ends - candidates.starts)
@@ -217,7 +214,7 @@ def _write(corpus: Corpus, stop_words: frozenset[str], capitalised: bool, folder
 class Evidence:
     """Built on first use for a corpus, a stop list and a kind of name; memory-mapped after."""
 
-    def __init__(self, corpus: Corpus, stop_words: frozenset[str], capitalised: bool) -> None:
+    def __init__(self, corpus: TextIndex, stop_words: frozenset[str], capitalised: bool) -> None:
         folder = cached_folder(
             corpus.folder / digest_of([sorted(stop_words), capitalised]),
             lambda draft: _write(corpus, stop_words, capitalised, draft),

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import stopwordsiso
 
-from dsie_torch.cpi.corpus import Corpus
+from dsie_torch.cpi.corpus import TextIndex
 from dsie_torch.errors import require
 from dsie_torch.jit import kernel
 from dsie_torch.text.sentences import is_abbreviation
@@ -72,7 +72,7 @@ def _tally(tokens: np.ndarray, flags: np.ndarray) -> np.ndarray:
     return counts
 
 
-def word_flags(corpus: Corpus, stop_words: frozenset[str]) -> np.ndarray:
+def word_flags(corpus: TextIndex, stop_words: frozenset[str]) -> np.ndarray:
     """[words] A listed word counts as a stop word only where it is rarely capitalised."""
     flags = np.fromiter(map(_shape, corpus.words), np.int16, len(corpus.words))
     uses, leading, between = _tally(corpus.tokens, flags).T

@@ -6,13 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from dsie_torch.cpi.automata import Automaton, induce_automata
-from dsie_torch.cpi.corpus import EDGE, Corpus, Spans, phrase_keys
+from dsie_torch.cpi.corpus import EDGE, Spans, TextIndex, phrase_keys
 from dsie_torch.cpi.counting import best_of_each, distinct_pairs
-from dsie_torch.cpi.growth import Grown, Names, ScoredPattern
+from dsie_torch.cpi.growth import ExpandSettings, Grown, Names, ScoredPattern
 from dsie_torch.cpi.lexicon import CAPITAL, STOP, WORD
 from dsie_torch.cpi.patterns import Pattern, sequence_keys
 from dsie_torch.cpi.seeds import Seeds, find_seeds
-from dsie_torch.cpi.settings import ExpandSettings
 from dsie_torch.jit import kernel
 from dsie_torch.keys import KeyTable, find_id, first_positions, mix, string_keys
 from dsie_torch.shards import AUTOMATIC, Workers, map_shards
@@ -101,7 +100,7 @@ class _Scanner(NamedTuple):
 
 
 def extract(
-    corpus: Corpus,
+    corpus: TextIndex,
     automata: Sequence[Automaton],
     keep: np.ndarray,
     slot_length: int,
@@ -134,7 +133,7 @@ def filter_patterns(
 class PaperRanking:
     def __init__(
         self,
-        corpus: Corpus,
+        corpus: TextIndex,
         flags: np.ndarray,
         capitalised: bool,
         settings: ExpandSettings,

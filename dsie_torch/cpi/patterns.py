@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dsie_torch.cpi.corpus import Corpus, Spans, context_form
+from dsie_torch.cpi.corpus import Spans, TextIndex, context_form
 from dsie_torch.jit import inline_kernel, kernel
 from dsie_torch.keys import KeyTable, find_id, mix, span_keys, string_keys
 from dsie_torch.ragged import offsets_of
@@ -108,7 +108,7 @@ def _match(
 
 
 def match(
-    corpus: Corpus, patterns: Sequence[Pattern], spans: Spans
+    corpus: TextIndex, patterns: Sequence[Pattern], spans: Spans
 ) -> tuple[np.ndarray, np.ndarray]:
     """Index pairs (span, pattern) where the span fills the slot. The patterns must be distinct."""
     shapes = sorted({(len(left), len(right)) for left, right in patterns})
@@ -117,6 +117,6 @@ def match(
     return _match(corpus.tokens, corpus.form_keys, *spans, sizes, slots)
 
 
-def pattern_around(corpus: Corpus, start: int, end: int, left: int, right: int) -> Pattern:
+def pattern_around(corpus: TextIndex, start: int, end: int, left: int, right: int) -> Pattern:
     sides = (corpus.tokens[start - left : start], corpus.tokens[end : end + right])
     return Pattern(*(tuple(context_form(corpus.words[word]) for word in side) for side in sides))

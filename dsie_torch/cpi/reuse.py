@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from dsie_torch.cpi.candidates import Mentions, find_candidates
-from dsie_torch.cpi.corpus import Corpus, phrase_keys
+from dsie_torch.cpi.corpus import TextIndex, phrase_keys
 from dsie_torch.cpi.counting import best_of_each, distinct_pairs, positions_in
 from dsie_torch.cpi.growth import Grown, Names, ScoredPattern
 from dsie_torch.cpi.lexicon import CAPITAL
@@ -13,7 +13,7 @@ from dsie_torch.cpi.patterns import Pattern, match
 from dsie_torch.keys import KeyTable
 
 
-def _with_tails(corpus: Corpus, flags: np.ndarray, found: Mentions) -> tuple[np.ndarray, ...]:
+def _with_tails(corpus: TextIndex, flags: np.ndarray, found: Mentions) -> tuple[np.ndarray, ...]:
     """Mentions and their capitalised tails: a short text cannot teach that `Mayor` is a title."""
     starts, owners = positions_in(found.starts, found.ends)
     whole = starts == found.starts[owners]
@@ -22,7 +22,7 @@ def _with_tails(corpus: Corpus, flags: np.ndarray, found: Mentions) -> tuple[np.
 
 
 def apply_patterns(
-    corpus: Corpus, flags: np.ndarray, capitalised: bool, classes: list[Mapping[Pattern, float]]
+    corpus: TextIndex, flags: np.ndarray, capitalised: bool, classes: list[Mapping[Pattern, float]]
 ) -> list[Grown]:
     """Each occurrence goes to the most precise pattern that it fills, and each name to one class.
 

@@ -5,34 +5,13 @@ too small to memorise names, trained on the lists themselves, corrects that.
 """
 
 import numpy as np
-from scipy import sparse
 
-from dsie_torch.cpi.logistic import fit_logistic
+from dsie_torch.numerics import fit_logistic
 
-_DIMENSIONS, _SPARE = 64, 16
 _FEWEST_MENTIONS, _FEWEST_EXAMPLES, _MOST_EXAMPLES = 5, 200, 4_000
 _SURELY_NOT = -2.5  # a margin below the cut
 _SEED_WEIGHT = 10
 _FAME = 0.3  # seeds tend to be famous, which is no evidence of a class
-
-
-def embed(profiles: sparse.csr_array, mentions: np.ndarray) -> np.ndarray:
-    """[names, dimensions] Unit vectors, by a randomised SVD of the frequent names' profiles."""
-    shared = profiles[:, np.flatnonzero(np.bincount(profiles.indices) >= 4)]
-    frequent = shared[np.flatnonzero(mentions >= 3)]
-    shape = (frequent.shape[0], _DIMENSIONS + _SPARE)
-    basis = np.random.default_rng(0).standard_normal(shape, np.float32)
-
-    def axes(vectors: np.ndarray, count: int, power: float) -> np.ndarray:
-        values, rotation = np.linalg.eigh((vectors.T @ vectors).astype(float))
-        values = values[-count:].clip(1e-6 * values[-1] + 1e-12)
-        return vectors @ (rotation[:, -count:] / values**power).astype(np.float32)
-
-    for _ in range(2):
-        basis = axes(frequent @ (frequent.T @ basis), shape[1], 0.5)
-    vectors = shared @ axes(frequent.T @ basis, _DIMENSIONS, 0.75)
-    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-9
-    return vectors
 
 
 class Review:

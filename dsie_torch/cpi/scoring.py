@@ -10,10 +10,10 @@ import numpy as np
 from scipy import sparse
 
 from dsie_torch.cpi.evidence import CONTEXT_VIEWS, VIEWS, Evidence, spelling_clues
-from dsie_torch.cpi.logistic import fit_logistic
 from dsie_torch.cpi.seeds import bare
 from dsie_torch.jit import leaf_kernel
 from dsie_torch.keys import KeyTable
+from dsie_torch.numerics import fit_logistic
 from dsie_torch.ragged import take_rows
 from dsie_torch.text.names import tokenize_names
 from dsie_torch.text.tokens import Vocabulary

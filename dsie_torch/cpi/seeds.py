@@ -1,19 +1,20 @@
-"""The user's seeds, and where the corpus has them."""
+"""The user's seeds, where the corpus has them, and whether a ranking finds them again."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
-from dsie_torch.cpi.corpus import Corpus, Spans
-from dsie_torch.cpi.settings import MOST_CLASSES
+from dsie_torch.cpi.corpus import Spans, TextIndex
+from dsie_torch.cpi.growth import ExpandSettings
 from dsie_torch.errors import require
 from dsie_torch.keys import KeyTable, first_positions, span_keys
 from dsie_torch.text.names import NameMatcher, tokenize_names, word_keys
 from dsie_torch.text.tokens import Vocabulary
 
 UNUSED = -1
+MOST_CLASSES = 100
 _DOCUMENTS_A_CALL = 1_000
 
 
@@ -28,7 +29,7 @@ def bare(name: str) -> str:
 
 
 def name_keys(names: Sequence[str]) -> np.ndarray:
-    """Equal for names that differ only in case or spacing, as `Corpus.name_keys` are."""
+    """Equal for names that differ only in case or spacing, as `TextIndex.name_keys` are."""
     vocabulary = Vocabulary()
     ids, offsets = tokenize_names([bare(name) for name in names], vocabulary)
     return span_keys(word_keys(vocabulary.words, True)[ids], offsets[:-1], offsets[1:])
@@ -64,7 +65,7 @@ class Seeds:
 
 
 def find_seeds(
-    corpus: Corpus, names: Sequence[str], stride: int = 1
+    corpus: TextIndex, names: Sequence[str], stride: int = 1
 ) -> tuple[Spans, np.ndarray, np.ndarray]:
     """Each occurrence in any letter case, its index in `names`, and whether it is capitalised.
 
@@ -78,3 +79,32 @@ def find_seeds(
     words, ids = np.unique(corpus.tokens[np.stack([starts, ends - 1])], return_inverse=True)
     capital = np.array([corpus.words[word] != corpus.words[word].lower() for word in words], bool)
     return (starts, ends), found, np.logical_or(*capital[ids.reshape(2, -1)])
+
+
+def estimate_quality(
+    grow: Callable[[Seeds], list[np.ndarray]],
+    seeds: Seeds,
+    in_corpus: np.ndarray,
+    settings: ExpandSettings,
+) -> list[dict[str, float | None]]:
+    """For each class, recall of its hidden seeds and their share of all hidden seeds it lists.
+
+    Only seeds can be checked, so this precision sees wrong classes but not broken names.
+    """
+    random = np.random.default_rng(settings.seed)
+    hidden = np.zeros(len(seeds.names), bool)
+    for label in range(len(seeds.classes)):
+        own = np.flatnonzero((seeds.labels == label) & in_corpus)
+        hidden[random.permutation(own)[: int(len(own) * settings.held_out)]] = True
+    lists = grow(seeds.take(~hidden)) if hidden.any() else [np.empty(0)] * len(seeds.classes)
+    estimates = []
+    for label, keys in enumerate(lists):
+        own, listed = seeds.labels[hidden] == label, np.isin(seeds.keys[hidden], keys)
+        estimates.append(
+            {
+                "held_out": int(own.sum()),
+                "recall": float(listed[own].mean()) if own.any() else None,
+                "precision": float(own[listed].mean()) if listed.any() and not own.all() else None,
+            }
+        )
+    return estimates

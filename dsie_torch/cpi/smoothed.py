@@ -7,15 +7,14 @@ import numpy as np
 from scipy import sparse
 
 from dsie_torch.cpi.automata import Automaton, induce_automata
-from dsie_torch.cpi.corpus import Corpus
+from dsie_torch.cpi.corpus import TextIndex
 from dsie_torch.cpi.counting import best_of_each
 from dsie_torch.cpi.evidence import Evidence
-from dsie_torch.cpi.growth import Grown, Names, ScoredPattern
+from dsie_torch.cpi.growth import ExpandSettings, Grown, Names, ScoredPattern
 from dsie_torch.cpi.patterns import Pattern, match, pattern_around
 from dsie_torch.cpi.review import Review
 from dsie_torch.cpi.scoring import Scorer
 from dsie_torch.cpi.seeds import Seeds
-from dsie_torch.cpi.settings import ExpandSettings
 from dsie_torch.keys import KeyTable
 
 _ROUNDS, _GROWTH, _PROMOTED_RECALL = 4, 3, 0.8
@@ -58,7 +57,7 @@ def _most_useful(members: np.ndarray, extracted: np.ndarray, least: float) -> np
 
 
 class SmoothedRanking:
-    def __init__(self, corpus: Corpus, evidence: Evidence, settings: ExpandSettings) -> None:
+    def __init__(self, corpus: TextIndex, evidence: Evidence, settings: ExpandSettings) -> None:
         self.corpus, self.evidence, self.settings = corpus, evidence, settings
         self._scorer = Scorer(evidence, settings.sides, settings.seed)
         keys, starts, ends = evidence.candidates[:3]

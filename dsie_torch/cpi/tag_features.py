@@ -1,22 +1,25 @@
 """The tagger's features: spelling, neighbours, a file's extra columns, lists and context."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import islice
+from itertools import groupby, islice
 
 from dsie_torch.cpi.membership import Listed, Membership
-from dsie_torch.cpi.tag_context import add_context, fold, passages
 from dsie_torch.io.conll import Sentence
 
 _REPEATS = re.compile(r"(.)\1+")
 _PAD = ["<s>", "<s>"]
+_PASSAGE = 100  # sentences: a file with no document breaks is not one document
+_MOST_CLUES = 40  # for one word
+_ZEROS = str.maketrans("123456789", "0" * 9)
 
 
 @lru_cache(maxsize=200_000)
 def _spelling(word: str) -> tuple[str, str, list[str]]:
     """The word in lower case, its shape, and its own features."""
-    lower = fold(word)
+    lower = _fold(word)
     kinds = (
         "X" if c.isupper() else "x" if c.isalpha() else "0" if c.isdigit() else c for c in word
     )
@@ -57,14 +60,66 @@ def _sentence_features(sentence: Sentence, listed: Sequence[Listed]) -> list[lis
     return items
 
 
+def _fold(word: str) -> str:
+    return word.lower().translate(_ZEROS)
+
+
+def _passages(sentences: Sequence[Sentence]) -> Iterator[list[Sentence]]:
+    for _, group in groupby(sentences, key=lambda sentence: sentence.document):
+        document = list(group)
+        for first in range(0, len(document), _PASSAGE):
+            yield document[first : first + _PASSAGE]
+
+
+def _case(word: str) -> str:
+    return "lower" if not word[0].isupper() else "upper" if word[1:2].isupper() else "title"
+
+
+def _clues(words: Sequence[str], listed: Sequence[Listed], at: int) -> Iterator[str]:
+    """What one occurrence tells of its word."""
+    if at:
+        yield f"seen={_case(words[at])}"
+    if not words[at][0].isupper():
+        return
+    if listed and listed[at].match[0] in "BIE":
+        yield f"part of={listed[at].match}"
+    near = [other for other in (at - 1, at + 1) if 0 <= other < len(words)]
+    named = [other for other in near if words[other][0].isupper()]
+    for other in named if listed else ():
+        yield f"beside{other - at:+}={listed[other].main}{len(named)}"
+    for other in near if not words[at].isupper() else ():
+        yield f"near{other - at:+}={_fold(words[other])}"
+
+
+def _add_context(
+    passage: Sequence[Sentence], listed: Sequence[Sequence[Listed]], items: list[list[list[str]]]
+) -> None:
+    """Give each capitalised token the clues from all occurrences of its word in the passage.
+
+    `Holt` is a person if `Mira Holt` was.
+    """
+    pooled: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    named = {word.lower() for one in passage for word in one.words if word[0].isupper()}
+    for sentence, known in zip(passage, listed, strict=True):
+        for at, word in enumerate(sentence.words):
+            if (key := word.lower()) in named and len(pooled[key]) < _MOST_CLUES:
+                pooled[key].update(dict.fromkeys(_clues(sentence.words, known, at)))
+    for sentence, own in zip(passage, items, strict=True):
+        for word, item in zip(sentence.words, own, strict=True):
+            if word[0].isupper():
+                clues = pooled[word.lower()]
+                item += clues
+                item += [clue + _case(word) for clue in clues if clue.startswith("seen=")]
+
+
 def token_features(
     sentences: Sequence[Sentence], lists: Membership | None
 ) -> Iterator[list[list[str]]]:
     """For each sentence, each token's features."""
     words = [sentence.words for sentence in sentences]
     remaining = iter(lists.features(words) if lists else [[] for _ in words])
-    for passage in passages(sentences):
+    for passage in _passages(sentences):
         listed = list(islice(remaining, len(passage)))
         items = list(map(_sentence_features, passage, listed))
-        add_context(passage, listed, items)
+        _add_context(passage, listed, items)
         yield from items

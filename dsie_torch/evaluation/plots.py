@@ -1,8 +1,9 @@
-"""Precision-recall plots and the heat map of a sweep."""
+"""Precision-recall and reliability plots, and the heat map of a sweep."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -11,7 +12,6 @@ from matplotlib.figure import Figure
 
 from dsie_torch.evaluation.curves import Curve
 from dsie_torch.evaluation.protocols import Result
-from dsie_torch.evaluation.reliability_plot import draw_reliability
 from dsie_torch.io.files import StrPath, atomic
 
 _CURVES_PER_PLOT = 10  # as many as there are colours
@@ -55,6 +55,22 @@ def plot_systems(path: StrPath, title: str, systems: Mapping[str, Sequence[Curve
 
 def plot_curves(path: StrPath, title: str, curves: Mapping[str, Curve]) -> None:
     plot_systems(path, title, {name: [curve] for name, curve in curves.items()})
+
+
+def draw_reliability(axes: Axes, title: str, systems: Mapping[str, dict[str, Any]]) -> None:
+    """The share of true items against their score, by `calibration`, with one standard error."""
+    axes.plot([0, 1], [0, 1], color="grey", linestyle=":")
+    lines, names = [], []
+    for name, result in systems.items():
+        items, score, true = (
+            np.array([one[key] for one in result["bins"]]) for key in ("items", "score", "true")
+        )
+        spread = np.sqrt(true * (1 - true) / items)
+        lines.append(axes.errorbar(score, true, spread, marker="o", markersize=4, capsize=2))
+        names.append(f"{name} (calibration error {result['error']:.3f})")
+    axes.legend(lines, names, loc="upper center", bbox_to_anchor=(0.5, -0.12), frameon=False)
+    axes.set(title=title, xlabel="score", ylabel="share true", xlim=(0, 1), ylim=(0, 1.02))
+    axes.grid(alpha=0.3)
 
 
 def plot_result(folder: Path, split: str, result: Result, note: str = "") -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from dsie_torch.cpi.boundaries import LONGEST_NAME, find_names
-from dsie_torch.cpi.corpus import Corpus, Spans
+from dsie_torch.cpi.corpus import Spans, TextIndex
 from dsie_torch.cpi.lexicon import CAPITAL, COMMON, DOT, SHORT, SHOUTED
 from dsie_torch.extraction.spans import overlapping
 from dsie_torch.keys import KeyTable, span_keys
@@ -12,7 +12,9 @@ from dsie_torch.text.names import NameMatcher
 _TITLE_SHARE, _TITLE_USES = 0.25, 3
 
 
-def _split_at_table_names(corpus: Corpus, flags: np.ndarray, spans: Spans, known: Spans) -> Spans:
+def _split_at_table_names(
+    corpus: TextIndex, flags: np.ndarray, spans: Spans, known: Spans
+) -> Spans:
     """Longer names of the table mend the spans: this is all that a small corpus has to go on."""
     (starts, ends), (first, last) = spans, known
     holder = np.searchsorted(starts, first, "right") - 1
@@ -28,7 +30,7 @@ def _split_at_table_names(corpus: Corpus, flags: np.ndarray, spans: Spans, known
     return starts[order], ends[order]
 
 
-def _without_titles(corpus: Corpus, flags: np.ndarray, spans: Spans) -> Spans:
+def _without_titles(corpus: TextIndex, flags: np.ndarray, spans: Spans) -> Spans:
     """`Acme Chief Executive`, which mostly leads into another name, becomes `Acme`."""
     (starts, ends), tokens = spans, corpus.tokens
     last = tokens[ends - 1]
@@ -60,7 +62,7 @@ def _without_titles(corpus: Corpus, flags: np.ndarray, spans: Spans) -> Spans:
     return starts[kept > starts], kept[kept > starts]
 
 
-def name_spans(corpus: Corpus, flags: np.ndarray, known_names: list[str]) -> Spans:
+def name_spans(corpus: TextIndex, flags: np.ndarray, known_names: list[str]) -> Spans:
     """The names in the corpus's distinct sentences."""
     spans = find_names(corpus, flags)
     if len(spans[0]) == 0:

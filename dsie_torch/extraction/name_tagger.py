@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dsie_torch.cpi.corpus import Corpus, Spans
+from dsie_torch.cpi.corpus import Spans, TextIndex
 from dsie_torch.cpi.lexicon import CAPITAL, word_flags
 from dsie_torch.data.templates import Template
 from dsie_torch.extraction.name_examples import name_spans
@@ -93,14 +93,16 @@ class TaggerInput:
         return starts[kept], ends[kept]
 
 
-def _links(corpus: Corpus, flags: np.ndarray, tokens: np.ndarray, named: np.ndarray) -> list[str]:
+def _links(
+    corpus: TextIndex, flags: np.ndarray, tokens: np.ndarray, named: np.ndarray
+) -> list[str]:
     inside, uses = (np.bincount(part, minlength=len(flags)) for part in (tokens[named], tokens))
     linking = (flags & CAPITAL == 0) & (inside >= np.maximum(1, 0.001 * uses))
     return [corpus.words[word] for word in np.flatnonzero(linking)]
 
 
 def fit_name_tagger(
-    corpus: Corpus, stop_words: frozenset[str], known_names: list[str]
+    corpus: TextIndex, stop_words: frozenset[str], known_names: list[str]
 ) -> NameTagger | None:
     """None if the corpus has no capitalised names."""
     flags = word_flags(corpus, stop_words)

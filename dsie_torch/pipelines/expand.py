@@ -11,17 +11,15 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from dsie_torch.cpi.corpus import Corpus, open_corpus
+from dsie_torch.cpi.corpus import TextIndex, open_corpus
 from dsie_torch.cpi.drawing import layout
 from dsie_torch.cpi.evidence import Evidence
-from dsie_torch.cpi.growth import Grown
-from dsie_torch.cpi.holdout import estimate_quality
+from dsie_torch.cpi.growth import ExpandSettings, Grown
 from dsie_torch.cpi.lexicon import stop_list, word_flags
 from dsie_torch.cpi.paper import PaperRanking
 from dsie_torch.cpi.patterns import Pattern
 from dsie_torch.cpi.reuse import apply_patterns
-from dsie_torch.cpi.seeds import Seeds, find_seeds, name_keys
-from dsie_torch.cpi.settings import ExpandSettings
+from dsie_torch.cpi.seeds import Seeds, estimate_quality, find_seeds, name_keys
 from dsie_torch.cpi.smoothed import SmoothedRanking
 from dsie_torch.errors import InputError, require
 from dsie_torch.io.decoding import open_text
@@ -100,7 +98,7 @@ def _some(names: Sequence[str]) -> str:
     return "; ".join(names[:5]) + "; ..." * (len(names) > 5)
 
 
-def _are_capitalised(corpus: Corpus, seeds: Seeds, choice: str) -> bool:
+def _are_capitalised(corpus: TextIndex, seeds: Seeds, choice: str) -> bool:
     """Whether the corpus capitalises most of each class's seeds, however they were typed."""
     for stride in (10, 1):  # a tenth of the text is usually enough to tell
         _, found, capital = find_seeds(corpus, seeds.names, stride)
@@ -122,9 +120,9 @@ def _are_capitalised(corpus: Corpus, seeds: Seeds, choice: str) -> bool:
     )
 
 
-def _entities(corpus: Corpus, label: str, grown: Grown) -> pd.DataFrame:
+def _entities(corpus: TextIndex, label: str, grown: Grown) -> pd.DataFrame:
     names = grown.names
-    documents = corpus.documents_at(names.starts).tolist()
+    documents = corpus.document_of(names.starts).tolist()
     columns = {
         "class": label,
         "entity": names.texts,
@@ -133,7 +131,7 @@ def _entities(corpus: Corpus, label: str, grown: Grown) -> pd.DataFrame:
         "mentions": names.mentions,
         "pattern": names.patterns,
         "sentence": corpus.sentences(names.starts, names.ends),
-        "document": [corpus.document_ids[document] for document in documents],
+        "document": [corpus.documents[document] for document in documents],
     }
     frame = pd.DataFrame(columns, index=names.keys)
     return frame.astype(dict.fromkeys(["entity", "pattern", "sentence", "document"], str))
@@ -155,7 +153,7 @@ def _drawings(grown: Grown) -> list[dict[str, Any]]:
 
 
 def _result(
-    corpus: Corpus,
+    corpus: TextIndex,
     grown: dict[str, Grown],
     frames: list[pd.DataFrame],
     capitalised: bool,
@@ -181,7 +179,7 @@ def _result(
         f"Skipped in the documents: {why} ({n})." for why, n in corpus.skipped.items()
     ]
     metrics["inputs"] |= corpus.fingerprints
-    size = {"documents": len(corpus.document_ids), "tokens": corpus.size}
+    size = {"documents": len(corpus.documents), "tokens": corpus.size}
     metrics = {"status": "ok", "names": kind, "corpus": size, **metrics}
     drawings = {label: _drawings(one) for label, one in grown.items()}
     return Expansion(entities.reset_index(drop=True), patterns, metrics, drawings)

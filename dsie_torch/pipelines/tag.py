@@ -25,11 +25,10 @@ from dsie_torch.io.name_lists import NameLists, read_name_lists
 from dsie_torch.io.outputs import model_files
 from dsie_torch.io.records import source_name
 from dsie_torch.io.tables import write_table
-from dsie_torch.ragged import row_of_each
 from dsie_torch.shards import Workers, map_shards
-from dsie_torch.shards.batches import Batch, Tokenizer, document_groups
+from dsie_torch.shards.batches import document_groups, text_of
 from dsie_torch.text.sentences import is_abbreviation
-from dsie_torch.text.tokens import Vocabulary
+from dsie_torch.text.text import Source, Text
 
 _FORMAT, _FORMAT_WITHOUT_MANIFEST = "dsie tagger 2", "dsie tagger 1"
 _COLUMNS = ["document", "start", "end", "type", "entity", "score"]
@@ -56,16 +55,16 @@ def _lists(source: NameLists | None) -> tuple[pd.DataFrame, dict[str, int]]:
     return table.frame.assign(is_seed=marks.map(_IS_SEED)), table.skipped
 
 
-def _conll_tokens(batch: Batch) -> Iterator[list[tuple[int, int]]]:
+def _conll_tokens(text: Text, source: Source) -> Iterator[list[tuple[int, int]]]:
     """Each sentence's tokens as CoNLL files cut them: `Oslo-based` and `Mr.` are one each."""
-    starts, ends = batch.tokens.starts.tolist(), batch.tokens.ends.tolist()
-    for first, limit in pairwise(batch.sentence_offsets.tolist()):
+    string, starts, ends = source.string, source.starts.tolist(), source.ends.tolist()
+    for first, limit in pairwise(text.sentence_offsets.tolist()):
         spans = [(starts[first], ends[first])]
         for at in range(first + 1, limit):
             start, end = starts[at], ends[at]
-            word, before = batch.text[start:end], batch.text[slice(*spans[-1])]
+            word, before = string[start:end], string[slice(*spans[-1])]
             tied = start == spans[-1][1] and (
-                (word == "-" and before[-1].isalnum() and batch.text[end : end + 1].isalnum())
+                (word == "-" and before[-1].isalnum() and string[end : end + 1].isalnum())
                 or (before[-1] == "-" and before[0].isalnum())
                 or (word == "." and at + 1 < limit and is_abbreviation(before))
             )
@@ -73,22 +72,22 @@ def _conll_tokens(batch: Batch) -> Iterator[list[tuple[int, int]]]:
         yield spans
 
 
-def _mentions(context: tuple[Crf, Tokenizer], documents: list[Document]) -> list[tuple[Any, ...]]:
-    crf, tokenizer = context
-    batch = tokenizer(documents)
-    tokens = list(_conll_tokens(batch))
-    owners = row_of_each(batch.document_offsets).tolist()
+def _mentions(crf: Crf, documents: list[Document]) -> list[tuple[Any, ...]]:
+    text = text_of(documents)
+    assert text.source is not None
+    string, tokens = text.source.string, list(_conll_tokens(text, text.source))
+    owners = text.document_of(text.sentence_offsets[:-1]).tolist()
     sentences = [
-        Sentence([batch.text[a:b] for a, b in spans], document=owner)
+        Sentence([string[a:b] for a, b in spans], document=owner)
         for spans, owner in zip(tokens, owners, strict=True)
     ]
     rows = []
     for spans, owner, found in zip(tokens, owners, crf.predict(sentences), strict=True):
-        origin = int(batch.document_starts[owner])
+        origin = int(text.source.document_starts[owner])
         for (first, limit, kind), score in found.items():
             start, end = spans[first][0], spans[limit - 1][1]
             place = (documents[owner].id, start - origin, end - origin)
-            rows.append((*place, kind, batch.text[start:end], round(score, 4)))
+            rows.append((*place, kind, string[start:end], round(score, 4)))
     return rows
 
 
@@ -156,8 +155,7 @@ class Tagger:
         """A row for each mention. `start` and `end` count characters of the document's text."""
         documents = tqdm(read_documents(docs, skipped), unit=" docs", disable=None, delay=2)
         groups = document_groups(documents, _SHARD_CHARACTERS)
-        context = self._crf, Tokenizer(Vocabulary())
-        found = map_shards(_mentions, context, groups, Workers(workers, cluster))
+        found = map_shards(_mentions, self._crf, groups, Workers(workers, cluster))
         parts = [pd.DataFrame(rows, columns=_COLUMNS) for rows in found if rows]
         return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=_COLUMNS)
 

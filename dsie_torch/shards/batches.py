@@ -8,6 +8,7 @@ import numpy as np
 from dsie_torch.io.documents import Document
 from dsie_torch.ragged import offsets_of
 from dsie_torch.text.sentences import SentenceSplitter
+from dsie_torch.text.text import Text
 from dsie_torch.text.tokens import Tokens, Vocabulary
 
 
@@ -33,6 +34,22 @@ def document_groups(documents: Iterable[Document], characters: int) -> Iterator[
         yield group
 
 
+def _mention_edges(group: list[Document]) -> np.ndarray:
+    starts = offsets_of(np.array([len(document.text) + 1 for document in group]))
+    edges = [
+        start + edge
+        for start, document in zip(starts.tolist(), group, strict=False)
+        for mention in document.mentions or ()
+        for edge in mention[:2]
+    ]
+    return np.array(edges, np.int64)
+
+
+def text_of(group: list[Document]) -> Text:
+    """No token crosses a given mention's edge."""
+    return Text.of([one.text for one in group], [one.id for one in group], _mention_edges(group))
+
+
 class Tokenizer:
     """Makes a batch of a group of documents. No token crosses a given mention's edge."""
 
@@ -43,13 +60,7 @@ class Tokenizer:
     def __call__(self, group: list[Document]) -> Batch:
         text = "\n".join(document.text for document in group)
         starts = offsets_of(np.array([len(document.text) + 1 for document in group]))
-        edges = [
-            start + edge
-            for start, document in zip(starts.tolist(), group, strict=False)
-            for mention in document.mentions or ()
-            for edge in mention[:2]
-        ]
-        tokens = self.vocabulary.tokenize(text, np.array(edges, np.int64))
+        tokens = self.vocabulary.tokenize(text, _mention_edges(group))
         sentences = self._splitter.split(text, tokens)
         first_sentences = np.searchsorted(tokens.starts[sentences[:-1]], starts)
         return Batch(group, text, tokens, sentences, first_sentences, starts[:-1])

@@ -3,9 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dsie_torch.cpi.boundaries import find_names
-from dsie_torch.cpi.corpus import EDGE, open_corpus
+from dsie_torch.cpi.corpus import EDGE, indexed, open_corpus
 from dsie_torch.cpi.lexicon import stop_list, word_flags
 from dsie_torch.cpi.patterns import Pattern, match
+from dsie_torch.text.text import Text
 
 
 @given(
@@ -18,7 +19,23 @@ def test_the_index_gives_back_each_text_and_its_document(texts):
             np.flatnonzero(corpus.tokens == EDGE)[1 : len(texts) + 1],
         )
         assert corpus.texts(starts, ends) == texts
-        assert corpus.documents_at(starts).tolist() == list(range(len(texts)))
+        assert corpus.document_of(starts).tolist() == list(range(len(texts)))
+
+
+def test_texts_with_their_own_vocabularies_join_into_one():
+    parts = Text.of(["Mira left. She won.", "", "Rain"], "abc"), Text.of(["Mira-like"], "d")
+    with indexed(parts) as index:
+        assert (index.size, index.documents, index.source) == (10, [*"abcd"], None)
+        firsts = index.sentence_offsets[:-1] + 1
+        assert index.sentences(firsts, firsts + 1) == [
+            "Mira left.",
+            "She won.",
+            "Rain",
+            "Mira-like",
+        ]
+        assert index.sentence_of(firsts).tolist() == [0, 1, 2, 3]
+        assert index.document_of(firsts).tolist() == [0, 0, 2, 3]
+        assert index.tokens[firsts[0]] == index.tokens[firsts[3]]
 
 
 def test_an_index_is_reused_until_the_text_changes(tmp_path):
@@ -34,7 +51,7 @@ def test_an_index_is_reused_until_the_text_changes(tmp_path):
 def test_an_index_follows_renamed_folders_and_is_no_document_itself(tmp_path):
     def ids():
         with open_corpus(tmp_path, tmp_path / "cache") as corpus:
-            return corpus.document_ids
+            return corpus.documents
 
     for name in ("2020", "z"):
         (tmp_path / name).mkdir()
@@ -46,7 +63,7 @@ def test_an_index_follows_renamed_folders_and_is_no_document_itself(tmp_path):
 
 def names_in(corpus, sentence):
     starts, ends = find_names(corpus, word_flags(corpus, stop_list("en")))
-    chosen = corpus.documents_at(starts) == sentence
+    chosen = corpus.document_of(starts) == sentence
     return corpus.texts(starts[chosen], ends[chosen])
 
 

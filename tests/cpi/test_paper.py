@@ -3,9 +3,9 @@ from collections import Counter
 import numpy as np
 
 from dsie_torch.cpi.automata import Automaton, Context
+from dsie_torch.cpi.growth import ExpandSettings
 from dsie_torch.cpi.lexicon import word_flags
 from dsie_torch.cpi.paper import PaperRanking, extract, filter_patterns
-from dsie_torch.cpi.settings import ExpandSettings
 from dsie_torch.pipelines.expand import expand
 
 
