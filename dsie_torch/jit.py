@@ -8,7 +8,7 @@ import contextlib
 import hashlib
 import inspect
 from collections.abc import Callable, Iterator
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -58,13 +58,25 @@ def _parts(value: Any, names: list[str], package: str, seen: set[object]) -> Ite
         yield from _parts(item, names, package, seen)
 
 
-class _CacheOnFirstUse:
-    """Stands in for a kernel's cache until it is needed, when all that it refers to exists."""
+class _Cache:
+    """Numba's cache of one kernel, opened on first use, when all that it refers to exists."""
 
     def __init__(self, compiled: Any) -> None:
         self._compiled, self._no_cache = compiled, compiled._cache
 
     def __getattr__(self, name: str) -> Any:
+        return getattr(self._files, name)
+
+    def load_overload(self, *arguments: Any) -> Any:
+        files = self._files
+        try:
+            return files.load_overload(*arguments)
+        except Exception:  # a damaged file can fail in any way
+            files.flush()
+            return None
+
+    @cached_property
+    def _files(self) -> Any:
         compiled, package = self._compiled, self._compiled.__module__.partition(".")[0]
         compiled._cache = self._no_cache
         config: Any = numba.config
@@ -76,7 +88,8 @@ class _CacheOnFirstUse:
             config.CACHE_DIR = str(cache_folder() / "kernels" / digest)
             compiled.enable_caching()
         config.CACHE_DIR = usual
-        return getattr(compiled._cache, name)
+        files, compiled._cache = compiled._cache, self
+        return files
 
 
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
@@ -84,7 +97,7 @@ def _compile(function: Callable[..., Any], **options: Any) -> Any:
     if is_jitted(compiled):
         with contextlib.suppress(OSError):
             _source(function.__code__.co_filename)  # as imported, should it be edited meanwhile
-        compiled._cache = _CacheOnFirstUse(compiled)  # type: ignore[attr-defined]
+        compiled._cache = _Cache(compiled)  # type: ignore[attr-defined]
     return compiled
 
 

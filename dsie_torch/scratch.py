@@ -1,5 +1,6 @@
 """Private folders for work in progress, which outlive no process for long."""
 
+import atexit
 import os
 import shutil
 import signal
@@ -16,12 +17,18 @@ _SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(s
 _pending: list[tuple[int, Callable[[], None]]] = []
 
 
-def _terminate(number: int, _: object) -> None:
-    """An exception could be swallowed, or wait for threads, so this cleans up and dies."""
-    for process, clean in _pending[::-1]:
+@atexit.register
+def _clean_all() -> None:
+    while _pending:
+        process, clean = _pending.pop()
         if process == os.getpid():  # a fork leaves its parent's files alone
             with suppress(Exception):
                 clean()
+
+
+def _terminate(number: int, _: object) -> None:
+    """An exception could be swallowed, or wait for threads, so this cleans up and dies."""
+    _clean_all()
     signal.signal(number, signal.SIG_DFL)
     signal.raise_signal(number)
     os._exit(128 + number)  # a container's first process ignores the signal
@@ -42,10 +49,9 @@ def cleaning_up(clean: Callable[[], None]) -> Iterator[None]:
     try:
         yield
     finally:
-        try:
+        if entry in _pending:
             if entry[0] == os.getpid():
                 clean()
-        finally:
             _pending.remove(entry)
             if not _pending:
                 _swap_handlers(_terminate, signal.SIG_DFL)

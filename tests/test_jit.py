@@ -32,7 +32,7 @@ Pair = namedtuple("Pair", "low high")
 """
 
 
-def test_a_kernel_is_compiled_again_only_when_what_it_uses_changes(tmp_path):
+def test_a_kernel_is_compiled_again_only_after_a_change_that_it_sees_or_damage(tmp_path):
     (toy := tmp_path / "toy").mkdir()
     for name, source in {"kernels": KERNELS, "callee": CALLEE, "constants": CONSTANTS}.items():
         (toy / f"{name}.py").write_text(source)
@@ -54,3 +54,7 @@ def test_a_kernel_is_compiled_again_only_when_what_it_uses_changes(tmp_path):
     assert after("constants", "[100]", "[200]") == (10_222, 0)
     assert after("constants", "low high", "high low") == (222, 0)
     assert after("callee", "1 *", "2 *") == (224, 0)
+    for damaged in ("*.nbi", "*.nbc"):
+        for file in (tmp_path / "cache").rglob(damaged):
+            os.truncate(file, 40)
+        assert [after("callee", "", "") for _ in range(2)] == [(224, 0), (224, 1)]

@@ -1,6 +1,5 @@
 """The end of `dsie train -m`."""
 
-import atexit
 import gc
 import shutil
 import sys
@@ -24,7 +23,6 @@ _OVERRIDES = "overrides.yaml"
 # Hydra sends its callbacks to every job, so what this process holds is kept outside them.
 _holding = ExitStack()
 _held: list[OutputFolder] = []
-atexit.register(_holding.close)  # Hydra reports no end of a sweep that fails
 
 
 def _hold(folder: Path, config: DictConfig) -> OutputFolder:
@@ -58,7 +56,7 @@ class SweepSummary(Callback):
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
         """Jobs left in the folder by an earlier sweep are no part of this one."""
         folder = Path(config.hydra.sweep.dir)
-        _holding.close()
+        _holding.close()  # Hydra reports no end of a sweep that fails
         try:
             _held[:] = [_hold(folder, config)]
         except InputError as error:
