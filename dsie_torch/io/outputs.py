@@ -107,7 +107,8 @@ def _spare_inputs(inputs: Iterable[object], doomed: list[Path], key: str) -> Non
             path = Path(os.path.realpath(os.path.expanduser(given)))  # noqa: PTH111 - never raises
             require(
                 places.isdisjoint([path, *path.parents]),
-                f"the results would overwrite the input {given}: choose another {key}=",
+                f"the results would replace the input {given}, which not even overwrite allows: "
+                f"choose another {key}=",
             )
 
 

@@ -67,7 +67,7 @@ def test_a_link_is_the_users(tmp_path, name):
 def test_an_input_is_never_replaced_nor_removed_as_stale(tmp_path, given):
     write(tmp_path / "out")
     (tmp_path / "link").symlink_to("out")
-    with pytest.raises(InputError, match="overwrite the input"):
+    with pytest.raises(InputError, match="replace the input"):
         write(tmp_path / "out", ["facts.tsv"], True, [None, tmp_path / given])
 
 
