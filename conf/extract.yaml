@@ -23,9 +23,10 @@ language: en        # picks the stop list
 spacy: null         # a spaCy pipeline, such as en_core_web_sm
 
 data:
-  features: context
+  features: null    # context or full; null lets the model say
 
 hydra:
+  searchpath: [pkg://dsie_torch.cli.groups]  # the groups above, with their defaults
   help:
     header: |
       Find the facts that documents state and a table lacks.

@@ -17,6 +17,7 @@ cache: null
 resume: false
 
 hydra:
+  searchpath: [pkg://dsie_torch.cli.groups]  # the groups above, with their defaults
   callbacks:
     sweep:
       _target_: dsie_torch.cli.sweep.SweepSummary
@@ -31,7 +32,7 @@ hydra:
       Groups:
         task=relations|types
         model=multir|dnmar|dnmar_star|dnmar_auto|xu13|mintz|mintz_star
-        scorer=sparse|encoder
+        scorer=sparse|encoder|custom   (custom with scorer.target=MODULE.CLASS)
         inference=local_search|exact|astar
         side_info=none|popularity|alignment|both
         data=default|nyt10|nyt10m   (default with no data.train: a generated corpus)

@@ -18,9 +18,10 @@ import dsie_torch
 from dsie_torch import DNMAR, DNMAR_STAR, DataSettings, RelationModel
 from dsie_torch.inference import Search, solve
 from dsie_torch.io.store import load_record, save_record
-from dsie_torch.nn.classifier import Classifier, score_rows
+from dsie_torch.nn import SparseScorer
 from dsie_torch.pipelines.prepared import Prepared
 from dsie_torch.pipelines.recipe import RECIPES
+from dsie_torch.pipelines.training import make_trainer
 from dsie_torch.training.ranks import join_ranks
 
 
@@ -36,7 +37,7 @@ def median_seconds(function, *arguments, repeats=7):
 
 def warm_up():
     """Load the kernels, and return the peak MB so far: what the runtime takes with no data."""
-    DNMAR_STAR.make_trainer(dsie_torch.prepare(DataSettings())).fit()
+    make_trainer(dsie_torch.prepare(DataSettings()), DNMAR_STAR).fit()
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
@@ -72,14 +73,12 @@ def epoch(folder, device):
     runtime = warm_up()
     data = load_record(Prepared, folder, "prepared", mapped=True)
     recipe = replace(DNMAR_STAR, trainer=replace(DNMAR_STAR.trainer, device=device))
-    trainer = recipe.make_trainer(data)
-    seconds = [report.seconds for report in trainer.epochs()]
-    weight = trainer.final_weights()["weight"].cpu()
+    trainer = make_trainer(data, recipe)
+    seconds, model = [report.seconds for report in trainer.fit()], trainer.model.cpu()
     del trainer
-    bare = median_seconds(score_rows, weight, data.bags.features, repeats=5)
-    model = Classifier(data.labels, data.templates, data.keys, weight.numpy()).pruned()
-    RelationModel(model, data.typer).save(folder / "model")
-    np.save(folder / "kept.npy", weight.numpy().any(axis=1))
+    bare = median_seconds(model.scores, data.bags, repeats=5)
+    RelationModel(model.scorer.pruned(), loss=model.loss, labels=data.labels).save(folder / "model")
+    np.save(folder / "kept.npy", model.scorer.linear.weight.any(dim=1).numpy())
     median = statistics.median(seconds)
     return {
         "seconds": median,
@@ -96,20 +95,21 @@ def ranks(folder, model, batch_size):
     data = load_record(Prepared, folder, "prepared", mapped=True)
     settings = replace(RECIPES[model].trainer, batch_size=int(batch_size))
     with join_ranks() as joined:
-        trainer = replace(RECIPES[model], trainer=settings).make_trainer(data, joined)
+        trainer = make_trainer(data, replace(RECIPES[model], trainer=settings), joined)
         seconds = statistics.median(report.seconds for report in trainer.epochs())
     if not joined.first:
         sys.exit()
-    return {"seconds": seconds, "checksum": zlib.crc32(trainer.final_weights()["weight"].numpy())}
+    weight = trainer.final_weights()["scorer.linear.weight"]
+    return {"seconds": seconds, "checksum": zlib.crc32(weight.numpy())}
 
 
 def solvers(folder):
     """Milliseconds for the largest bag's first sentences, and for as many of unrelated pairs."""
     data = load_record(Prepared, folder, "prepared")
-    weight = torch.zeros(len(data.keys), len(data.labels))
-    trained = RelationModel.load(folder / "model").relations.weight
-    weight[np.load(folder / "kept.npy")] = torch.from_numpy(trained)
-    scores, bonus = score_rows(weight, data.bags.features), DNMAR_STAR.bonus(data)
+    model = RelationModel(SparseScorer.for_bags(data.bags), labels=data.labels)
+    trained = RelationModel.load(folder / "model").scorer.linear.weight
+    model.scorer.linear.weight.data[np.load(folder / "kept.npy")] = trained.data
+    scores, bonus = model.scores(data.bags), DNMAR_STAR.bonus(data)
     offsets, figures = torch.from_numpy(data.bags.offsets), {}
     for method in ("local_search", "exact", "astar"):
         repeats = 1 if method == "astar" else 3

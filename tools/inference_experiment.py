@@ -17,7 +17,7 @@ import torch
 from dsie_torch import DNMAR, DNMAR_STAR, MULTIR, DataSettings, InputError, prepare
 from dsie_torch.evaluation.plots import plot
 from dsie_torch.inference import Search, solve
-from dsie_torch.nn.classifier import score_rows
+from dsie_torch.pipelines.training import make_trainer
 from dsie_torch.ragged import row_of_each, take_rows
 
 PAPER = {"witness_move": False, "label_move": False, "random_starts": True}
@@ -44,10 +44,10 @@ def epochs_of_problems(paths):
         data = prepare(DataSettings(path))
         several = np.flatnonzero(np.diff(data.bags.offsets) > 1)
         for recipe, seed in product((MULTIR, DNMAR, DNMAR_STAR), range(SEEDS)):
-            trainer = replace(recipe, seed=seed).make_trainer(data)
+            trainer = make_trainer(data, replace(recipe, seed=seed))
             bonus = recipe.bonus(data).double()
             for _ in trainer.epochs():
-                scores = score_rows(trainer.scorer.weight.detach(), data.bags.features).double()
+                scores = trainer.model.scores(data.bags).double()
                 yield subset((scores, torch.from_numpy(data.bags.offsets), bonus), several)
 
 

@@ -14,6 +14,7 @@ from hydra import compose, initialize_config_dir
 from dsie_torch import prepare, train
 from dsie_torch.cli.main import config_folder
 from dsie_torch.cli.train import data_of, recipe_of
+from dsie_torch.entity_typing.knowledge import names_of
 
 SEEDS = range(3)
 PLAIN, PRIOR = (
@@ -46,10 +47,10 @@ def settings_of(root, split, overrides):
 def baselines(data) -> Iterator[tuple[str, list[dict]]]:
     """Both read the name alone. The look-up guesses among all types for an unlisted name."""
     split, dictionary = data.splits["test"], data.typing.dictionary
-    listed = dictionary.scores_of(dictionary.find(split.names)) + 1e-9
+    listed = dictionary.scores_of(dictionary.find(names_of(split.candidates))) + 1e-9
     for name, scores in {
         "Look the name up, guess among its types": np.log(listed / listed.sum(1, keepdims=True)),
-        "The prior alone": data.typing.prior(split.names),
+        "The prior alone": data.typing.prior(names_of(split.candidates)),
     }.items():
         yield name, [split.answers.evaluate(np.pad(scores, ((0, 0), (1, 0)))).summary()]
 
@@ -69,7 +70,10 @@ def dictionary_facts(data):
     """How the dictionary is wrong about the labelled mentions."""
     split, dictionary = data.splits["test"], data.typing.dictionary
     answers = split.answers
-    listed = dictionary.scores_of(dictionary.find(split.names))[:, answers.columns - 1] > 0
+    listed = (
+        dictionary.scores_of(dictionary.find(names_of(split.candidates)))[:, answers.columns - 1]
+        > 0
+    )
     listed = listed[answers.instances[answers.offsets[:-1]]][answers.listed]
     right = (listed & answers.truth[answers.listed]).sum()
     return (

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from dsie_torch.cli.arguments import literal
 from dsie_torch.errors import InputError
@@ -21,8 +21,10 @@ def settings(schema: type[Settings], node: DictConfig | dict[str, Any], prefix: 
     OmegaConf.set_readonly(typed, False)
     try:
         # Reading a value resolves it, and the merge must not do so again.
-        values = {key: literal(item) if type(item) is str else item for key, item in node.items()}
+        values = {key: literal(item) if type(item := node[key]) is str else item for key in node}
         return cast(Settings, OmegaConf.to_object(OmegaConf.merge(typed, values)))
+    except MissingMandatoryValue:
+        raise
     except OmegaConfBaseException as error:
         key = f"{prefix}.{error.key}".lstrip(".")
         raise InputError(f"{key}: {str(error).splitlines()[0]}") from error

@@ -1,5 +1,8 @@
 """`dsie train`"""
 
+from dataclasses import replace
+from typing import Any
+
 from omegaconf import DictConfig, OmegaConf
 
 from dsie_torch.cli.config import in_sweep, run_settings, settings
@@ -7,36 +10,40 @@ from dsie_torch.cli.job import start_job
 from dsie_torch.cli.summary import print_metrics
 from dsie_torch.data.side_info import SideInfo
 from dsie_torch.encoding.settings import EncoderSettings
-from dsie_torch.inference import Search
+from dsie_torch.nn.model import usable_device
 from dsie_torch.pipelines.preparation import prepare
-from dsie_torch.pipelines.prepared import DataSettings
-from dsie_torch.pipelines.recipe import DNMAR, RECIPES, Recipe
-from dsie_torch.pipelines.runs import follow
-from dsie_torch.pipelines.training import train
-from dsie_torch.training import TrainerSettings
+from dsie_torch.pipelines.recipe import DNMAR, RECIPES, CustomSettings, Recipe
+from dsie_torch.pipelines.training import follow, train
+from dsie_torch.settings import DataSettings, Search, TrainerSettings
 
 
 def recipe_of(config: DictConfig) -> Recipe:
     known = RECIPES.get(config.model.name, DNMAR)  # a user's own model file sets two alphas
-    return Recipe(
+    scorer: Any = CustomSettings if "settings" in config.scorer else EncoderSettings
+    recipe = Recipe(
         settings(type(known.model), config.model, "model"),
         settings(SideInfo, config.side_info, "side_info"),
         settings(Search, config.inference, "inference"),
         settings(TrainerSettings, config.trainer, "trainer"),
         run_settings(config).seed,
-        settings(EncoderSettings, config.scorer, "scorer") if config.scorer else None,
+        settings(scorer, config.scorer, "scorer") if config.scorer else None,
     )
+    if isinstance(recipe.scorer, CustomSettings):
+        recipe.scorer.imported()  # a wrong name stops the run before any work
+    return recipe.for_task(config.data.task)
 
 
 def data_of(config: DictConfig) -> DataSettings:
     keys = {key: value for key, value in config.data.items() if key != "base_url"}
-    return settings(DataSettings, keys, "data")
+    data = settings(DataSettings, keys, "data")
+    return replace(data, features=data.features or recipe_of(config).features(data.task))
 
 
 def run(config: DictConfig) -> float | None:
     """Returns the dev AP, for sweepers that optimise."""
     recipe, data = recipe_of(config), data_of(config)
-    with start_job(config, recipe.trainer.device) as job:
+    with start_job(config, device := recipe.trainer.device or "cpu") as job:
+        usable_device(device)  # only now has each rank chosen its GPU
         prepared = prepare(data, recipe.seed, job.cache)
         if not job.ranks.first:
             follow(prepared, recipe, job.ranks)

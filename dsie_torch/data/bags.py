@@ -1,33 +1,107 @@
-"""Group instances by entity pair, and mark the facts that the knowledge base holds for each."""
+"""Bags of candidates that share their entities, the table's facts for each, and batches of them."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+import torch
 
+from dsie_torch.data.candidates import Candidates
 from dsie_torch.data.rows import SparseRows
+from dsie_torch.errors import InputError
 from dsie_torch.io.corpus import NA, Corpus
 from dsie_torch.keys import KeyTable, first_positions, span_keys
-from dsie_torch.ragged import offsets_of, row_of_each
+from dsie_torch.ragged import offsets_of, row_of_each, take_rows
+
+_PER_BAG = "facts", "pairs", "groups", "popularity", "weights"
 
 
 @dataclass(frozen=True)
 class Bags:
-    """What a trainer needs. Bag b is rows `offsets[b]:offsets[b + 1]` of `features`."""
+    """What a trainer needs. Bag b is rows `offsets[b]:offsets[b + 1]` of `candidates`."""
 
-    features: SparseRows
     offsets: np.ndarray  # [bags + 1]
     facts: np.ndarray  # bool [bags, labels]; column 0 is NA and never set
-    pairs: np.ndarray | None = None  # [bags, (head entity, tail entity)], where they are known
+    candidates: Candidates | None = None
+    pairs: np.ndarray | None = None  # [bags, (head entity, tail entity)]
+    groups: np.ndarray | None = None  # [bags] from 0; a group's bags are never parted
+    popularity: np.ndarray | None = None  # [bags] the facts of the pair's less popular entity
+    weights: np.ndarray | None = None  # [bags] in the loss, for those that stand for others
+    features: SparseRows | None = None  # of the candidates, worked out once for a sparse scorer
+    keys: np.ndarray | None = None  # [features]
 
     def __len__(self) -> int:
         return len(self.facts)
+
+    def readable(self) -> Candidates:
+        if self.candidates is None:
+            raise InputError("this scorer reads text, and the bags hold only features")
+        return self.candidates
+
+    @cached_property
+    def units(self) -> np.ndarray:
+        """[bags] what is held out together: a group, or else a pair and its reverse."""
+        return unordered_pairs(self) if self.groups is None else self.groups
+
+    def plan(self, order: np.ndarray, size: int) -> list[np.ndarray]:
+        """Cut `order` into batches of `size` bags or, if there are groups, of `size` groups."""
+        if self.groups is None:
+            return np.split(order, np.arange(size, len(order), size))
+        groups = self.groups[order]
+        # By the draw of one fixed bag: by its earliest, a large group would tend to come first.
+        by_bag = np.argsort(order)
+        _, firsts, own = np.unique(groups[by_bag], return_index=True, return_inverse=True)
+        rank = np.argsort(np.argsort(by_bag[firsts]))[own]
+        joined = np.argsort(rank, kind="stable")
+        return np.split(order[by_bag][joined], np.flatnonzero(np.diff(rank[joined] // size)) + 1)
+
+    def batches(
+        self, size: int, seed: int | None = None, device: torch.device | str = "cpu"
+    ) -> Iterator["Batch"]:
+        """One pass over the bags, shuffled if there is a `seed`."""
+        order = np.arange(len(self))
+        order = order if seed is None else np.random.default_rng(seed).permutation(order)
+        return (self.batch(chosen, device) for chosen in self.plan(order, size))
+
+    def batch(self, chosen: np.ndarray, device: torch.device | str = "cpu") -> "Batch":
+        rows, offsets = take_rows(self.offsets, chosen)
+        return Batch(self, chosen, rows, torch.as_tensor(offsets, device=device))
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some of `bags`. Its tensors are on the device of `offsets`."""
+
+    bags: Bags
+    chosen: np.ndarray  # [batch's bags] in `bags`
+    rows: np.ndarray  # [batch's candidates] in those of `bags`
+    offsets: torch.Tensor  # [batch's bags + 1] in `rows`
+    seed: int = 0  # for a solver's restarts
+    hard: bool = False  # the table is taken to lack nothing
+
+    @cached_property
+    def candidates(self) -> Candidates:
+        return self.bags.readable().take(self.rows).to(self.offsets.device)
+
+    @property
+    def facts(self) -> torch.Tensor:
+        return torch.as_tensor(self.bags.facts[self.chosen], device=self.offsets.device)
 
 
 def sentence_bags(bags: Bags) -> Bags:
     """Each sentence as a bag of its own, with all the facts of its pair (Mintz et al. 2009)."""
     bag = row_of_each(bags.offsets)
-    pairs = np.stack([bag, bag], 1) if bags.pairs is None else bags.pairs[bag]
-    return Bags(bags.features, np.arange(len(bag) + 1), bags.facts[bag], pairs)
+    spread = {name: own[bag] for name in _PER_BAG if (own := getattr(bags, name)) is not None}
+    spread.setdefault("pairs", np.stack([bag, bag], 1))
+    return replace(bags, offsets=np.arange(len(bag) + 1), **spread)
+
+
+def unordered_pairs(bags: Bags) -> np.ndarray:
+    """[bags] a number that a pair shares with its reverse."""
+    if bags.pairs is None:
+        return np.arange(len(bags))
+    return number_rows(np.minimum(*bags.pairs.T), np.maximum(*bags.pairs.T))[0]
 
 
 @dataclass(frozen=True)

@@ -2,19 +2,12 @@
 
 import numpy as np
 
-from dsie_torch.data.bags import Bags, number_rows
+from dsie_torch.data.bags import Bags, number_rows, unordered_pairs
 from dsie_torch.data.side_info import facts_per_entity
 from dsie_torch.ragged import offsets_of, row_of_each, take_rows
 
 
-def unordered_pairs(bags: Bags) -> np.ndarray:
-    """[bags] a number that a pair shares with its reverse."""
-    if bags.pairs is None:
-        return np.arange(len(bags))
-    return number_rows(np.minimum(*bags.pairs.T), np.maximum(*bags.pairs.T))[0]
-
-
-def _columns(bags: Bags, popularity: np.ndarray) -> list[np.ndarray]:
+def _columns(bags: Bags) -> list[np.ndarray]:
     sentences, facts = np.diff(bags.offsets), np.count_nonzero(bags.facts, axis=1)
     if bags.pairs is None or np.array_equal(*bags.pairs.T):
         return [sentences]
@@ -22,17 +15,18 @@ def _columns(bags: Bags, popularity: np.ndarray) -> list[np.ndarray]:
     pair = unordered_pairs(bags)
     own, entities = np.bincount(pair, facts)[pair], bags.pairs.max() + 1
     in_table = facts_per_entity(bags.pairs, facts, entities)[bags.pairs.T]
+    popularity = in_table.min(axis=0) if bags.popularity is None else bags.popularity
     others = [np.maximum(count - own, 0) + 1 for count in (popularity, in_table.max(axis=0))]
     return [sentences, *others]
 
 
-def coverage_evidence(bags: Bags, popularity: np.ndarray | None) -> np.ndarray:
-    """[bags, kinds] a constant 1 and, unless `popularity` is None, logarithms of counts.
+def coverage_evidence(bags: Bags, popularity: bool) -> np.ndarray:
+    """[bags, kinds] a constant 1 and, with `popularity`, logarithms of counts.
 
     They count the pair's sentences, and each entity's other facts. Each is 0 for the average pair
     of the table.
     """
-    columns = [] if popularity is None else _columns(bags, popularity)
+    columns = _columns(bags) if popularity else []
     listed = bags.facts.any(axis=1)
     centred = [column - column[listed].mean() for column in map(np.log, columns)]
     return np.stack([np.ones(len(bags)), *centred], 1)

@@ -29,12 +29,6 @@ class SideInfo:
         unknown = set(self.groups) - set(_GROUP_WEIGHTS)
         require(not unknown, f"side_info.groups are large, medium and small, not {unknown}")
 
-    def bag_weights(self, popularity: np.ndarray) -> np.ndarray:
-        """`popularity` is min(c(head), c(tail)). Its mean is the unit, so the KB's size cancels."""
-        if not self.popularity or not popularity.any():
-            return np.ones(len(popularity))
-        return 1 + self.gamma * popularity / popularity.mean()
-
     def relation_groups(self, labels: list[str], facts: np.ndarray) -> dict[str, str]:
         """As given; else by how many facts the text matches, against the commonest relation."""
         if not self.alignment:

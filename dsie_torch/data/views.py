@@ -7,14 +7,11 @@
 - outline: as pattern, keeping only short words, which in most languages are the function words
 """
 
-from weakref import WeakKeyDictionary
-
 import numpy as np
 
 from dsie_torch.keys import code_points, span_keys
 from dsie_torch.text.folding import without_accents
-from dsie_torch.text.tokens import Vocabulary
-from dsie_torch.text.words import WordProperty
+from dsie_torch.text.text import Text
 
 _QUOTES = dict.fromkeys(["``", "''", "\u201c", "\u201d", "\u201e", "\u00ab", "\u00bb"], '"')
 _SAME = {"\u2019s": "'s", "\u2019": "'", "\u2018": "'", "`": "'", "\u2014": "--", **_QUOTES}
@@ -36,8 +33,6 @@ VIEWS = ("word", "suffix", "shape", "pattern", "outline")
 FIRST_COLLAPSED = 2  # from this view on, a run of equal tokens counts as one
 _STAND_INS = "X0x"
 _SHORT = 3
-
-_known: WeakKeyDictionary[Vocabulary, WordProperty] = WeakKeyDictionary()
 
 
 def _lines(codes: np.ndarray, origin: int) -> np.ndarray:
@@ -82,8 +77,6 @@ def _keys_of(words: list[str]) -> np.ndarray:
     return np.stack([span_keys(codes, starts, ends) for starts, ends in spans], 1)
 
 
-def view_keys(vocabulary: Vocabulary) -> np.ndarray:
-    """[words, views] keys. Only the words that are new since the last call cost time."""
-    if vocabulary not in _known:
-        _known[vocabulary] = WordProperty(vocabulary.words, _keys_of)
-    return _known[vocabulary].values
+def view_keys(text: Text) -> np.ndarray:
+    """[words, views] keys"""
+    return text.per_word(_keys_of)

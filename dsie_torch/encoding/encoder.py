@@ -10,8 +10,9 @@ import torch
 from torch import nn
 
 from dsie_torch.data.bags import number_rows
-from dsie_torch.data.passages import Passages
+from dsie_torch.data.candidates import Candidates
 from dsie_torch.io.files import StrPath
+from dsie_torch.nn import Component
 from dsie_torch.ragged import offsets_of, row_of_each, take_rows
 
 _WINDOW = 256  # word pieces; a longer sentence is read in several windows
@@ -28,17 +29,15 @@ class Pieces(NamedTuple):
     slots: np.ndarray  # [instances, (head, tail, context)] in `spans`
 
 
-def _word_spans(passages: Passages) -> np.ndarray:
-    """[instances, 3, 2] The context lies between two mentions, and around a single one."""
-    starts, ends = passages.spans.transpose(2, 0, 1)
-    context = np.stack([ends.min(axis=1), np.maximum(starts.max(axis=1), ends.min(axis=1))], 1)
-    single = (passages.spans[:, 0] == passages.spans[:, 1]).all(axis=1)
-    own = passages.sentence[single]
-    context[single, 0], context[single, 1] = 0, passages.offsets[own + 1] - passages.offsets[own]
-    return np.concatenate([passages.spans, context[:, None]], axis=1)
+def _word_spans(candidates: Candidates) -> np.ndarray:
+    """[n, 3, 2] from the window's start. The context lies between two mentions, or around one."""
+    spans, windows = candidates.spans[:, [0, -1]], candidates.windows
+    single = (spans[:, 0] == spans[:, 1]).all(axis=1, keepdims=True)
+    context = np.where(single, windows, candidates.gaps)
+    return np.concatenate([spans, context[:, None]], axis=1) - windows[:, :1, None]
 
 
-class TextEncoder(nn.Module):
+class TextEncoder(Component):
     """Opens `name`, on the Hugging Face Hub or a folder, with `layers` or that `share` of all."""
 
     def __init__(self, name: StrPath, layers: int | None = None, share: float = 1.0) -> None:
@@ -53,9 +52,11 @@ class TextEncoder(nn.Module):
         self._window = min(_WINDOW, self.tokenizer.model_max_length, positions % 2**31)
         self.eval()
 
-    def pieces(self, passages: Passages) -> Pieces:
-        sentences, sentence = np.unique(passages.sentence, return_inverse=True)
-        words = [passages.words_of(number) for number in sentences]
+    def pieces(self, candidates: Candidates) -> Pieces:
+        text, (sentences, sentence) = candidates.text, candidates.distinct_windows()
+        words = [
+            [text.words[at] for at in text.tokens[a:b].tolist()] for a, b in sentences.tolist()
+        ]
         firsts = offsets_of(np.array([len(each) for each in words]))
         # Tokens joined by spaces, so that raw and tokenised text look alike.
         windows = self.tokenizer(
@@ -72,7 +73,7 @@ class TextEncoder(nn.Module):
         ends = np.array([end for window in windows["offset_mapping"] for _, end in window])
         letters = offsets_of(np.array([len(word) + 1 for each in words for word in each], int))
         last_letters = letters[firsts[owner]] + np.maximum(ends[inner] - 1, 0)
-        wanted = letters[_word_spans(passages) + firsts[sentence, None, None]].reshape(-1, 2)
+        wanted = letters[_word_spans(candidates) + firsts[sentence, None, None]].reshape(-1, 2)
         spans = np.searchsorted(np.maximum.accumulate(last_letters), wanted)
         slots, distinct = number_rows(*spans.T)
         ids = np.concatenate(windows["input_ids"]).astype(np.int64)
@@ -111,7 +112,7 @@ class TextEncoder(nn.Module):
                 digest.update(weight.cpu().contiguous().numpy())
         return digest.hexdigest()
 
-    def save(self, folder: Path) -> None:
+    def save_folder(self, folder: Path) -> None:
         from dsie_torch.encoding.pretrained import quiet
 
         with quiet():

@@ -1,22 +1,23 @@
-"""The choices of `scorer=encoder`. conf/scorer/encoder.yaml holds the same defaults."""
+"""The choices of `scorer=encoder`."""
 
 import math
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from dsie_torch.errors import require
+from dsie_torch.settings import changed
 
 
 @dataclass(frozen=True)
 class EncoderSettings:
-    encoder: str = "distilbert/distilbert-base-uncased"
-    layers: int | None = None
-    sparse_share: float = 0.4
+    encoder: str = "distilbert/distilbert-base-uncased"  # on the Hugging Face Hub, or a folder
+    layers: int | None = None  # how many of its layers to run; by default two thirds
+    sparse_share: float = 0.4  # of the final score; 0 for the encoder alone
     epochs: int = 3
     fine_tune: bool = False
     fine_tune_epochs: int = 1
     fine_tune_rate: float = 3e-5
-    sentences_per_bag: int | None = None
+    sentences_per_bag: int | None = None  # at most; by default 200 for relations and 1 for types
     keep_states: bool = True
 
     def __post_init__(self) -> None:
@@ -25,6 +26,11 @@ class EncoderSettings:
         for name in ("layers", "epochs", "fine_tune_epochs", "fine_tune_rate", "sentences_per_bag"):
             size = getattr(self, name)
             require(size is None or 0 < size < math.inf, f"scorer.{name} must be above 0")
+        unread = [key for key in changed(self) if key.startswith("fine_tune_")]
+        require(
+            self.fine_tune or not unread,
+            f"scorer.{''.join(unread[:1])} needs scorer.fine_tune=true",
+        )
 
     def summary(self) -> dict[str, Any]:
         chosen = {key: value for key, value in asdict(self).items() if key != "keep_states"}

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from dsie_torch.data.passages import Passages
+from dsie_torch.data.candidates import Candidates
 from dsie_torch.encoding.encoder import Pieces, TextEncoder
 from dsie_torch.io.cache import cached_at
 
@@ -51,20 +51,20 @@ class FrozenReader:
         name = hashlib.sha256(key.encode()).hexdigest()[:24]
         return cached_at(_Vectors, self._cache / name, compute).values.copy()  # frees the file
 
-    def chunks(self, passages: Passages) -> Iterator[tuple[np.ndarray, States]]:
+    def chunks(self, candidates: Candidates) -> Iterator[tuple[np.ndarray, States]]:
         """Some of the instances, with their states. A sentence's instances stay together."""
-        sentences, sentence = np.unique(passages.sentence, return_inverse=True)
-        words = np.diff(passages.offsets)[sentences]
+        sentences, sentence = candidates.distinct_windows()
+        words = np.diff(sentences)[:, 0]
         chunk = ((words.cumsum() - words) // _CHUNK_WORDS)[sentence]
         order = np.argsort(chunk, kind="stable")
         groups = np.split(order, np.flatnonzero(np.diff(chunk[order])) + 1) if len(order) else []
         for instances in tqdm(groups, "encoding", unit="chunk", disable=not self._progress):
-            pieces = self._encoder.pieces(passages.take(instances))
+            pieces = self._encoder.pieces(candidates.take(instances))
             yield instances, States(self._vectors(pieces), pieces.slots)
 
-    def read(self, passages: Passages) -> States:
-        slots, parts, done = np.empty((len(passages), 3), np.int64), [], 0
-        for instances, states in self.chunks(passages):
+    def read(self, candidates: Candidates) -> States:
+        slots, parts, done = np.empty((len(candidates), 3), np.int64), [], 0
+        for instances, states in self.chunks(candidates):
             slots[instances] = states.slots + done
             parts.append(states.vectors)
             done += len(states.vectors)

@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
+from dsie_torch.data.candidates import Candidates
 from dsie_torch.entity_typing.dictionary import Dictionary, plain_names
 from dsie_torch.entity_typing.name_model import NameModel
 from dsie_torch.io.corpus import Corpus
+from dsie_torch.nn import Scorer
 
 _NEVER = -1e4  # NA's score: a mention is given, so it has some type
 _SPREAD_ALONE, _SPREAD_WITH_PRIOR = 1.2, 0.4  # of a perceptron's scores, in log-odds
@@ -25,11 +27,15 @@ class Capitals:
     function_words: np.ndarray  # the frequent ones among them, and markup such as `RT`
 
 
-def names_of(corpus: Corpus) -> list[str]:
+def names_of(instances: Corpus | Candidates) -> list[str]:
     """The plain name of each instance."""
-    corpus.require_task("types")
-    plain = plain_names(corpus.entities)
-    return [plain[entity] for entity in corpus.mentions.entity[corpus.heads].tolist()]
+    if isinstance(instances, Corpus):
+        instances.require_task("types")
+        instances = Candidates.of(instances)
+    mentions = instances.mentions
+    entities, own = np.unique(mentions.entity[instances.arguments[:, 0]], return_inverse=True)
+    plain = plain_names([mentions.entity_names[entity] for entity in entities.tolist()])
+    return [plain[at] for at in own.tolist()]
 
 
 def share_shift(scores: torch.Tensor, truth: np.ndarray) -> torch.Tensor:
@@ -89,8 +95,23 @@ class Knowledge:
             self, names=self.names if prior else None, scale=scale, centre=centre.numpy()
         )
 
-    def scores(self, scores: torch.Tensor, names: Sequence[str]) -> torch.Tensor:
-        """[mentions, labels] for a softmax. The prior joins only here, so training never saw it."""
-        own = scores[:, 1:] - (0 if self.centre is None else torch.from_numpy(self.centre))
-        types = self.scale * own + _PRIOR_WEIGHT * torch.from_numpy(self.prior(names))
+
+class TypeScorer(Scorer):
+    """A trained scorer with the names' prior, which training never saw. A softmax follows."""
+
+    def __init__(self, scorer: torch.nn.Module, typing: Knowledge) -> None:
+        super().__init__()
+        self.scorer, self.typing = scorer, typing
+        self.rows_a_call = getattr(scorer, "rows_a_call", self.rows_a_call)
+
+    def forward(self, candidates: Candidates) -> torch.Tensor:
+        typing, own = self.typing, self.scorer(candidates)[:, 1:]
+        own = own - (0 if typing.centre is None else torch.from_numpy(typing.centre).to(own.device))
+        prior = torch.from_numpy(typing.prior(names_of(candidates))).to(own.device)
+        types = typing.scale * own + _PRIOR_WEIGHT * prior
         return torch.nn.functional.pad(types.float(), (1, 0), value=_NEVER)
+
+    def contributions(self, candidate: Candidates) -> dict[str, np.ndarray]:
+        """NA is no label here, so the mean type stands in its place."""
+        parts = self.scorer.contributions(candidate) if isinstance(self.scorer, Scorer) else {}
+        return {name: self.typing.scale * np.r_[p[1:].mean(), p[1:]] for name, p in parts.items()}

@@ -16,11 +16,11 @@ class Excerpts:
     def add(self, source: Corpus, mentions: np.ndarray) -> None:
         """Keep these mentions and their sentences. All sources share one vocabulary."""
         sentences, places = np.unique(source.mentions.sentence[mentions], return_inverse=True)
-        positions, offsets = take_rows(source.sentence_offsets, sentences)
-        shift = (self._tokens + offsets[:-1] - source.sentence_offsets[sentences])[places]
+        positions, offsets = take_rows(source.text.sentence_offsets, sentences)
+        shift = (self._tokens + offsets[:-1] - source.text.sentence_offsets[sentences])[places]
         starts, ends = source.mentions.start[mentions], source.mentions.end[mentions]
         self._parts.append(
-            (source.tokens[positions], np.diff(offsets), starts + shift, ends + shift)
+            (source.text.tokens[positions], np.diff(offsets), starts + shift, ends + shift)
         )
         self._tokens += len(positions)
 

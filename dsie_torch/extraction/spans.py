@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dsie_torch.io.corpus import Corpus, Mentions
+from dsie_torch.io.corpus import Corpus, SentenceMentions
+from dsie_torch.text.text import Text
 from dsie_torch.text.tokens import Vocabulary
 
 
@@ -19,9 +20,10 @@ class Sentences(NamedTuple):
     def with_spans(self, starts: np.ndarray, ends: np.ndarray) -> Corpus:
         """A corpus with these mentions, and no entities, types or instances yet."""
         unknown, none = np.full(len(starts), -1), np.empty(0, np.int64)
-        mentions = Mentions(self.holding(starts), starts, ends, unknown, unknown)
+        mentions = SentenceMentions(self.holding(starts), starts, ends, unknown, unknown)
+        text = Text(self.vocabulary.words, self.tokens, self.offsets, self.offsets[[0, -1]], [""])
         return Corpus(
-            "the documents", [], *self, mentions, [], [], none, none, [], none.reshape(0, 2)
+            "the documents", [], text, mentions, [], [], none, none, [], none.reshape(0, 2)
         )
 
 

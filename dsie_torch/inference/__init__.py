@@ -6,6 +6,6 @@ The kernels allocate nothing, so Numba compiles one source for the CPU and for C
 """
 
 from dsie_torch.inference.api import Solution, solve
-from dsie_torch.inference.settings import Search
+from dsie_torch.settings import Search
 
 __all__ = ["Search", "Solution", "solve"]

@@ -10,8 +10,8 @@ from dsie_torch.errors import require
 from dsie_torch.inference.astar import astar
 from dsie_torch.inference.launch import PROVEN, SCREENED, UNPROVEN, run_on_cpu, scratch
 from dsie_torch.inference.screening import screen
-from dsie_torch.inference.settings import Search
 from dsie_torch.inference.workspace import ACTIVE
+from dsie_torch.settings import Search
 
 
 class Solution(NamedTuple):

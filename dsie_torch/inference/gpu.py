@@ -6,8 +6,8 @@ from numba import cuda
 
 from dsie_torch.errors import InputError
 from dsie_torch.inference.launch import scratch, solve_share
-from dsie_torch.inference.settings import KernelOptions
 from dsie_torch.inference.workspace import INT_ROWS, REAL_ROWS, width
+from dsie_torch.settings import KernelOptions
 
 _BLOCK = 32
 _SCRATCH_BYTES = 1 << 28

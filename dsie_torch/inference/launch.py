@@ -7,10 +7,10 @@ import torch
 from dsie_torch.inference.exact import branch_and_bound
 from dsie_torch.inference.local_search import local_search
 from dsie_torch.inference.screening import screen
-from dsie_torch.inference.settings import KernelOptions
 from dsie_torch.inference.workspace import INT_ROWS, REAL_ROWS, width
 from dsie_torch.jit import leaf_kernel, parallel_kernel
 from dsie_torch.keys import mix
+from dsie_torch.settings import KernelOptions
 
 # What became of a bag.
 SCREENED, PROVEN, UNPROVEN = range(3)

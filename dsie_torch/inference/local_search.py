@@ -9,7 +9,6 @@ from dsie_torch.inference.moves import (
     relabel,
     toggle_label,
 )
-from dsie_torch.inference.settings import KernelOptions
 from dsie_torch.inference.workspace import (
     ACTIVE,
     ALLOWED,
@@ -27,6 +26,7 @@ from dsie_torch.inference.workspace import (
 )
 from dsie_torch.jit import inline_kernel, leaf_kernel
 from dsie_torch.keys import mix
+from dsie_torch.settings import KernelOptions
 
 _MAX_ROUNDS = 10_000  # a guard against circles that huge scores could open despite MIN_GAIN
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from dsie_torch.errors import require
 from dsie_torch.ragged import offsets_of
+from dsie_torch.text.text import Text
 from dsie_torch.text.tokens import Vocabulary
 
 NA = "NA"
@@ -23,9 +24,9 @@ MAX_LABELS = 5_000  # with NA
 _pack_two, _pack_five = struct.Struct("2i").pack, struct.Struct("5i").pack
 
 
-class Mentions(NamedTuple):
+class SentenceMentions(NamedTuple):
     sentence: np.ndarray
-    start: np.ndarray  # in `Corpus.tokens`
+    start: np.ndarray  # in the text's tokens
     end: np.ndarray  # excluded; equal to `start` where the sentence lacks the name
     entity: np.ndarray
     type: np.ndarray  # in `Corpus.types`, or -1
@@ -48,10 +49,8 @@ class Corpus:
 
     source: str
     sentences: Sequence[str]
-    vocabulary: Vocabulary
-    tokens: np.ndarray
-    sentence_offsets: np.ndarray
-    mentions: Mentions
+    text: Text
+    mentions: SentenceMentions
     entities: list[str]  # a name for each entity
     types: list[str]
     heads: np.ndarray  # [instances] a mention each
@@ -77,6 +76,19 @@ class Corpus:
             f"{self.source} holds {holds[self.task]}, as for task={self.task}, "
             f"but task={task} needs {holds[task]}",
         )
+
+    @property
+    def tokens(self) -> np.ndarray:
+        return self.text.tokens
+
+    @property
+    def sentence_offsets(self) -> np.ndarray:
+        return self.text.sentence_offsets
+
+    @property
+    def vocabulary(self) -> Text:
+        """What holds the `words`."""
+        return self.text
 
     @property
     def pairs(self) -> np.ndarray:
@@ -169,10 +181,8 @@ class CorpusBuilder:
         return Corpus(
             source=source,
             sentences=sentences,
-            vocabulary=vocabulary,
-            tokens=tokens,
-            sentence_offsets=offsets,
-            mentions=Mentions(sentence, start, end, entity, kind),
+            text=Text(vocabulary.words, tokens, offsets, offsets[[0, -1]], [""]),
+            mentions=SentenceMentions(sentence, start, end, entity, kind),
             entities=self._names,
             types=[name for name in self._types if name],
             heads=heads,

@@ -19,7 +19,7 @@ from dsie_torch.io.files import write_json
 Record = TypeVar("Record")
 
 
-def _to_json(value: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
+def to_json(value: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
     if isinstance(value, np.ndarray):
         arrays[name] = np.ascontiguousarray(value)
         return name
@@ -27,28 +27,29 @@ def _to_json(value: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
         value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if isinstance(value, dict):
         return {
-            key: _to_json(item, f"{name}.{key}".lstrip("."), arrays) for key, item in value.items()
+            key: to_json(item, f"{name}.{key}".lstrip("."), arrays) for key, item in value.items()
         }
     if isinstance(value, list | tuple) and value and dataclasses.is_dataclass(value[0]):
-        return [_to_json(item, f"{name}.{place}", arrays) for place, item in enumerate(value)]
+        return [to_json(item, f"{name}.{place}", arrays) for place, item in enumerate(value)]
     return value
 
 
-def _from_json(kind: Any, value: Any, arrays: dict[str, np.ndarray]) -> Any:
+def from_json(kind: Any, value: Any, arrays: dict[str, np.ndarray]) -> Any:
     origin, parameters = typing.get_origin(kind), typing.get_args(kind)
     if value is None:
         return None
-    if origin is types.UnionType:  # only `X | None`
-        return _from_json(parameters[0], value, arrays)
+    if origin in (types.UnionType, typing.Union):  # `X | None`, or a plain value or a record
+        records = filter(dataclasses.is_dataclass, parameters if isinstance(value, dict) else ())
+        return from_json(next(records, parameters[0]), value, arrays)
     if kind is np.ndarray:
         return arrays[value]
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
         hints = typing.get_type_hints(kind)
-        return kind(**{key: _from_json(hints[key], item, arrays) for key, item in value.items()})
-    if origin is dict:
-        return {key: _from_json(parameters[1], item, arrays) for key, item in value.items()}
-    if origin in (list, tuple) and parameters[0] is not str:
-        return origin(_from_json(parameters[0], item, arrays) for item in value)
+        return kind(**{key: from_json(hints[key], item, arrays) for key, item in value.items()})
+    if origin is dict and parameters:
+        return {key: from_json(parameters[1], item, arrays) for key, item in value.items()}
+    if origin in (list, tuple) and parameters and (origin, *parameters) != (list, str):
+        return origin(from_json(parameters[0], item, arrays) for item in value)
     return value
 
 
@@ -78,17 +79,23 @@ def _map_arrays(file: Path) -> dict[str, np.ndarray]:
     }
 
 
-def save_record(record: Any, folder: Path, stem: str) -> None:
-    arrays: dict[str, np.ndarray] = {}
-    write_json(folder / f"{stem}.json", _to_json(record, "", arrays))
+def save_tree(tree: Any, arrays: dict[str, np.ndarray], folder: Path, stem: str) -> None:
+    write_json(folder / f"{stem}.json", tree)
     save_arrays(arrays, folder / f"{stem}.safetensors")
     # The library's files are for their owner alone, whatever the umask.
     shutil.copymode(folder / f"{stem}.json", folder / f"{stem}.safetensors")
 
 
-def load_record(kind: type[Record], folder: Path, stem: str, mapped: bool = False) -> Record:
+def load_tree(folder: Path, stem: str, mapped: bool = False) -> tuple[Any, dict[str, np.ndarray]]:
     """`mapped` arrays are read from disk as they are used, and shared between processes."""
     tree = json.loads((folder / f"{stem}.json").read_bytes())
-    return _from_json(
-        kind, tree, (_map_arrays if mapped else load_file)(folder / f"{stem}.safetensors")
-    )
+    return tree, (_map_arrays if mapped else load_file)(folder / f"{stem}.safetensors")
+
+
+def save_record(record: Any, folder: Path, stem: str) -> None:
+    arrays: dict[str, np.ndarray] = {}
+    save_tree(to_json(record, "", arrays), arrays, folder, stem)
+
+
+def load_record(kind: type[Record], folder: Path, stem: str, mapped: bool = False) -> Record:
+    return from_json(kind, *load_tree(folder, stem, mapped))

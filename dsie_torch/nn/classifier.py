@@ -1,4 +1,4 @@
-"""A trained sparse linear model with its feature keys and label names."""
+"""A small trained classifier of spans, which gives mentions the types that a file lacks."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -6,18 +6,26 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from dsie_torch.data.rows import KeyChunks, SparseRows, look_up
+from dsie_torch.data.candidates import Candidates, Mentions
+from dsie_torch.data.featurize import Featurizer
+from dsie_torch.data.rows import SparseRows, look_up
 from dsie_torch.data.templates import Template
-from dsie_torch.keys import KeyTable
-from dsie_torch.nn.sparse_linear import sum_rows
+from dsie_torch.keys import KeyTable, first_positions
 
 
-def score_rows(weight: torch.Tensor, rows: SparseRows) -> torch.Tensor:
+def row_tensors(rows: SparseRows, device: torch.device) -> tuple[torch.Tensor, torch.Tensor]:
     kind = torch.int32 if len(rows.ids) < 2**31 else torch.int64
-    ids, offsets = (
-        torch.from_numpy(part).to(weight.device, kind) for part in (rows.ids, rows.offsets)
+    return torch.from_numpy(rows.ids).to(device, kind), torch.from_numpy(rows.offsets).to(
+        device, kind
     )
-    return sum_rows(weight, ids, offsets).cpu()
+
+
+def sum_rows(
+    weight: torch.Tensor, ids: torch.Tensor, offsets: torch.Tensor, sparse: bool = False
+) -> torch.Tensor:
+    return torch.nn.functional.embedding_bag(
+        ids, weight, offsets, mode="sum", sparse=sparse, include_last_offset=True
+    )
 
 
 def log_probabilities(scores: torch.Tensor, multilabel: bool = False) -> np.ndarray:
@@ -36,37 +44,43 @@ def log_probabilities(scores: torch.Tensor, multilabel: bool = False) -> np.ndar
 @dataclass(frozen=True)
 class Classifier:
     labels: list[str]
-    templates: list[Template] | None  # None where the features came ready-made
+    templates: list[Template]  # none may read the types
     keys: np.ndarray  # [features]
     weight: np.ndarray  # [features, labels]
-    bias: np.ndarray | None = None  # [labels]
-    multilabel: bool = False  # a sentence may state several relations
-    rivalry: float = 0.0  # a relation loses this share of its gap to the sentence's best one
 
     def __post_init__(self) -> None:
         if self.weight.shape != (len(self.keys), len(self.labels)):
             raise ValueError("the weights do not match the features and the labels")
 
     @cached_property
-    def table(self) -> KeyTable:
-        return KeyTable(self.keys)
+    def _reading(self) -> tuple[KeyTable, Featurizer]:
+        return KeyTable(self.keys), Featurizer(self.templates)
 
-    def pruned(self) -> "Classifier":
-        """Without the features that were never updated, which changes no score."""
-        used = self.weight.any(axis=1)
-        return replace(self, keys=self.keys[used], weight=self.weight[used])
+    def classes(self, spans: Candidates) -> np.ndarray:
+        """Each span's class, as an index into `labels[1:]`."""
+        (table, featurizer), weight = self._reading, torch.from_numpy(self.weight)
+        rows = look_up(table, featurizer.keys(spans))
+        return sum_rows(weight, *row_tensors(rows, weight.device))[:, 1:].numpy().argmax(axis=1)
 
-    def row_scores(self, rows: SparseRows) -> torch.Tensor:
-        scores = score_rows(torch.from_numpy(self.weight), rows)
-        if self.bias is not None:
-            scores += torch.from_numpy(self.bias)
-        if self.rivalry:
-            relations = scores[:, 1:]
-            relations -= self.rivalry * (relations.amax(dim=1, keepdim=True) - relations)
-        return scores
 
-    def scores(self, chunks: KeyChunks) -> torch.Tensor:
-        return self.row_scores(look_up(self.table, chunks))
+def with_types(candidates: Candidates, typer: Classifier | None) -> Candidates:
+    """With only their arguments as mentions, each of its own type if `typer` knows that one.
 
-    def log_probabilities(self, chunks: KeyChunks) -> np.ndarray:
-        return log_probabilities(self.scores(chunks), self.multilabel)
+    The others get the type that it predicts or, with no `typer`, none.
+    """
+    if candidates.given:
+        return candidates
+    old, flat = candidates.mentions, candidates.arguments.ravel()
+    numbers = KeyTable().add(flat)
+    firsts, names = first_positions(numbers), typer.labels[1:] if typer else []
+    used, known = flat[firsts], {name: number for number, name in enumerate(names)}
+    types = np.array([*(known.get(name, -1) for name in old.type_names), -1])[old.type[used]]
+    if typer and len(lacking := np.flatnonzero(types < 0)):
+        windows = candidates.windows[firsts[lacking] // candidates.arity]
+        types[lacking] = typer.classes(
+            Candidates(candidates.text, old, used[lacking, None], windows)
+        )
+    mentions = Mentions(
+        old.start[used], old.end[used], old.entity[used], types, names, old.entity_names
+    )
+    return replace(candidates, mentions=mentions, arguments=numbers.reshape(-1, candidates.arity))

@@ -12,23 +12,22 @@ from dsie_torch.extraction.reading import Reader
 from dsie_torch.extraction.statements import Scorer
 from dsie_torch.io.corpus import Corpus
 from dsie_torch.io.documents import Document
-from dsie_torch.nn.classifier import Classifier
 from dsie_torch.pipelines.model import RelationModel
 from dsie_torch.shards import Workers, map_shards
 
 _PERCEPTRON_SCALE = 4.0  # a lead of this much over NA counts as one unit of log-odds
 
 
-def odds_scale(classifier: Classifier) -> float:
-    return 1.0 if classifier.multilabel else 1 / _PERCEPTRON_SCALE
+def odds_scale(model: RelationModel) -> float:
+    return 1.0 if model.multilabel else 1 / _PERCEPTRON_SCALE
 
 
 def log_odds(model: RelationModel, corpus: Corpus) -> np.ndarray:
     """[instances, relations] Above 0 where the sentence states the relation."""
     scores = model.scores(corpus)
     leads = scores[:, 1:] - scores[:, :1]
-    if not model.relations.multilabel:
-        leads *= (leads == leads.amax(dim=1, keepdim=True)) * odds_scale(model.relations)
+    if not model.multilabel:
+        leads *= (leads == leads.amax(dim=1, keepdim=True)) * odds_scale(model)
     return leads.numpy()
 
 

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
+import torch
 
 from dsie_torch.data.bags import Grouping, group_by_pair, hidden_pairs
 from dsie_torch.data.side_info import facts_per_entity
@@ -18,6 +19,7 @@ from dsie_torch.pipelines.prepared import bag_up
 from dsie_torch.pipelines.recipe import DNMAR_STAR, Recipe
 from dsie_torch.pipelines.training import Run, train
 from dsie_torch.ragged import take_rows
+from dsie_torch.settings import DataSettings
 
 _FEWEST_HIDDEN = 5  # pairs, below which an estimate says nothing
 _SMALL_CORPUS = 1_000  # instances, below which even a feature seen once is kept
@@ -27,53 +29,65 @@ _BLEND_SHIFT = 1.0  # the mean of two cautious learners is too cautious
 
 @dataclass(frozen=True)
 class LearnSettings:
-    features: str = "full"
+    features: str | None = None  # None lets the model say
     perceptrons: int = 4  # DNMAR* models whose mean gives a second opinion
     held_out: float = 0.2  # the share of the table's pairs that is hidden to estimate quality
 
     def __post_init__(self) -> None:
-        require(self.features in FEATURE_SETS, f"data.features must be one of {[*FEATURE_SETS]}")
+        require(
+            self.features in (None, *FEATURE_SETS),
+            f"data.features must be one of {[*FEATURE_SETS]}",
+        )
         require(0 <= self.perceptrons <= 100, f"perceptrons={self.perceptrons}: give 0 to 100")
         require(0 <= self.held_out < 1, f"held_out must be from 0 to below 1, not {self.held_out}")
 
 
-def _blended(main: Classifier, others: list[Classifier]) -> Classifier:
-    """One classifier whose log-odds are half `main`'s and half the mean of the others'."""
+def _blended(main: RelationModel, others: list[RelationModel]) -> RelationModel:
+    """One sparse model whose log-odds are half `main`'s and half the mean of the others'."""
     table, everyone = KeyTable(), [main, *others]
-    rows = [table.add(one.keys) for one in everyone]
-    weight = np.zeros((len(table), len(main.labels)), np.float32)
-    bias = np.full(len(main.labels), _BLEND_SHIFT, np.float32)
-    for one, at in zip(everyone, rows, strict=True):
+    scorers: list[Any] = [one.scorer.cpu() for one in everyone]
+    rows = [table.add(scorer.keys) for scorer in scorers]
+    weight, bias = (
+        torch.zeros(len(table), len(main.labels)),
+        torch.full((len(main.labels),), _BLEND_SHIFT),
+    )
+    for one, scorer, at in zip(everyone, scorers, rows, strict=True):
         share = odds_scale(one) / (2 if one is main else 2 * len(others))
-        weight[at] += share * (one.weight - one.weight[:, :1])
-        bias += 0 if one.bias is None else share * (one.bias - one.bias[0])
-    bias[0] = 0
+        own = scorer.linear.weight.detach()
+        weight[at] += share * (own - own[:, :1])
+        bias += share * (one.shift.cpu() + (0 if scorer.bias is None else scorer.bias))
     # The smaller feature set is the start of the larger, so their keys agree.
-    return replace(main, keys=table.keys, weight=weight, bias=bias, multilabel=True)
+    scorer = scorers[0].with_weight(table.keys, weight, bias)
+    blend = RelationModel(scorer, labels=main.labels, arity=2).eval()
+    blend.rivalry.copy_(main.rivalry)
+    return blend
 
 
 def _fit(
     corpus: Corpus, bags: Grouping, typer: Classifier | None, recipe: Recipe, how: LearnSettings
 ) -> Run:
     counts = facts_per_entity(bags.pairs, bags.facts.sum(axis=1), len(corpus.entities))
-    inputs = corpus, bags, counts, typer, 1 + (len(corpus) > _SMALL_CORPUS)
-    run = train(bag_up(*inputs, how.features), recipe)
-    if run.model.encoder or not how.perceptrons:
+    inputs, settings = (
+        (corpus, bags, counts, typer),
+        DataSettings(min_count=1 + (len(corpus) > _SMALL_CORPUS)),
+    )
+    features = how.features or recipe.features("relations")
+    run = train(bag_up(*inputs, replace(settings, features=features)), recipe)
+    if not how.perceptrons:
         return run
-    data = bag_up(*inputs, "context")  # with the names, a perceptron only recalls the table
+    data = bag_up(*inputs, settings)
     seeds = range(recipe.seed + 1, recipe.seed + 1 + how.perceptrons)
     runs = [train(data, replace(DNMAR_STAR, seed=seed)) for seed in seeds]
     # Where its fixed alphas do not suit the table, a perceptron believes far too much missing.
     seen = run.metrics["train"]
     most = _SLACK + max(_CREDULITY * seen["missing_in_kb"], seen["facts"])
     sound = [
-        one.model.relations
+        one.model
         for one in runs
         if one.metrics["status"] == "ok" and one.metrics["train"]["missing_in_kb"] <= most
     ]
     run.metrics["train"]["perceptrons_kept"] = len(sound)
-    relations = _blended(run.model.relations, sound) if sound else run.model.relations
-    return run._replace(model=replace(run.model, relations=relations))
+    return run._replace(model=_blended(run.model, sound)) if sound else run
 
 
 def _stated(model: RelationModel, corpus: Corpus, bags: Grouping, chosen: np.ndarray) -> np.ndarray:
@@ -112,9 +126,12 @@ def train_aligned(
 ) -> tuple[RelationModel, dict[str, Any]]:
     """The estimate comes from a second model, which never sees some of the table's pairs."""
     bags = group_by_pair(corpus)
+    how = how if recipe.scorer is None else replace(how, perceptrons=0)  # only sparse models blend
     model, metrics, _ = _fit(corpus, bags, typer, recipe, how)
     kept = {key: metrics[key] for key in ("status", "problem", "train") if key in metrics}
     return model, kept | {
-        "settings": metrics["settings"] | asdict(how),
+        "settings": metrics["settings"]
+        | asdict(how)
+        | {"features": metrics["settings"]["data"]["features"]},
         "held_out": _held_out(corpus, bags, typer, recipe, how),
     }

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from tqdm import tqdm
 
 from dsie_torch.cpi.corpus import open_corpus
 from dsie_torch.cpi.lexicon import stop_list
+from dsie_torch.data.bags import hidden_pairs
 from dsie_torch.errors import InputError, require
 from dsie_torch.extraction.alignment import KNOWN, Sampler, gather, labelled, make_sampler
 from dsie_torch.extraction.mentions import MentionFinder
@@ -127,11 +128,31 @@ def align(study: Study, seed: int, where: Workers) -> Corpus:
     return labelled(rows, study.reader.table)
 
 
+def _hidden(table: FactTable, share: float, seed: int) -> np.ndarray:
+    return hidden_pairs(table.facts[:, ::2], np.ones((len(table.facts), 1), bool), share, seed)
+
+
+def hidden_names(
+    facts: TableSource, aliases: TableSource | None, seed: int, hide: float
+) -> np.ndarray:
+    """[facts, (head, tail)] of those that `read_aligned` hides."""
+    table, _ = read_facts(facts, aliases)
+    return np.array(table.spellings, object)[table.facts[_hidden(table, hide, seed), ::2]]
+
+
 def read_aligned(
-    docs: DocumentSource, facts: TableSource, aliases: TableSource | None = None, seed: int = 0
+    docs: DocumentSource,
+    facts: TableSource,
+    aliases: TableSource | None = None,
+    seed: int = 0,
+    hide: float = 0.0,
 ) -> tuple[Corpus, dict[str, dict[str, int]]]:
-    """Training instances, and for each input what was left out."""
+    """Training instances, and for each input what was left out.
+
+    The facts of a share of the pairs are hidden first, since types are induced from the table.
+    """
     table, notes = read_facts(facts, aliases)
+    hidden = _hidden(table, hide, seed)
     settings, skipped = ReadSettings(), Counter[str]()
-    with studied(docs, table, settings, skipped) as study:
+    with studied(docs, replace(table, facts=table.facts[~hidden]), settings, skipped) as study:
         return align(study, seed, settings.where), {"docs": dict(skipped), **notes}

@@ -23,20 +23,20 @@ from dsie_torch.pipelines.prepared import (
     with_splits,
 )
 from dsie_torch.text.folding import name_key
-from dsie_torch.training.entity_types import fit_types
+from dsie_torch.training.supervised import fit_types
 
 
 def _counts_in_kb(
     path: str, corpus: Corpus, hidden: np.ndarray, notes: dict[str, int]
 ) -> np.ndarray:
-    """Each entity's facts in a larger table, matched by name. Hidden pairs are hidden there too."""
+    """Each entity's facts in a larger table, by name, without the `hidden` pairs of names."""
     from dsie_torch.io.tables import read_table  # pandas is slow to import
 
     table = read_table(path, ("head", "relation", "tail"))
     notes.update(table.skipped)
     facts = table.frame.drop_duplicates()
     names = [name_key(name) for name in corpus.entities]
-    banned = {frozenset((names[head], names[tail])) for head, tail in hidden}
+    banned = {frozenset(map(name_key, pair)) for pair in hidden}
     counts = dict.fromkeys(names, 0)
     for pair in zip(map(name_key, facts["head"]), map(name_key, facts["tail"]), strict=True):
         for name in pair:
@@ -55,22 +55,23 @@ def _prepare(data: DataSettings, files: dict[str, str], seed: int) -> Prepared:
     if "train" in files:
         corpus = read_instances(files["train"])
         corpus.require_task("relations")
-        notes = {"train": corpus.notes}
+        grouping, notes = group_by_pair(corpus), {"train": corpus.notes}
+        gone = hidden_pairs(grouping.pairs, grouping.facts, data.hide_facts, seed)
+        grouping.facts[gone] = False
+        hidden = np.array(corpus.entities, object)[grouping.pairs[gone]]
     else:
-        from dsie_torch.pipelines.documents import read_aligned  # pandas is slow to import
+        from dsie_torch.pipelines.documents import hidden_names, read_aligned  # pandas is slow
 
-        corpus, notes = read_aligned(files["docs"], files["facts"], files.get("aliases"), seed)
-    grouping = group_by_pair(corpus)
-    hidden = hidden_pairs(grouping.pairs, grouping.facts, data.hide_facts, seed)
-    grouping.facts[hidden] = False
+        table = files["facts"], files.get("aliases"), seed, data.hide_facts
+        corpus, notes = read_aligned(files["docs"], *table)
+        grouping = group_by_pair(corpus)
+        hidden = hidden_names(*table) if "kb" in files else np.empty((0, 2))
     require(grouping.facts.any(), f"{corpus.source} holds no fact to learn from: every pair is NA")
     if "kb" in files:
-        counts = _counts_in_kb(
-            files["kb"], corpus, grouping.pairs[hidden], notes.setdefault("kb", {})
-        )
+        counts = _counts_in_kb(files["kb"], corpus, hidden, notes.setdefault("kb", {}))
     else:
         counts = facts_per_entity(grouping.pairs, grouping.facts.sum(axis=1), len(corpus.entities))
-    prepared = bag_up(corpus, grouping, counts, fit_types(corpus), data.min_count, data.features)
+    prepared = bag_up(corpus, grouping, counts, fit_types(corpus), data)
     return with_splits(prepared, corpus, others, notes)
 
 

@@ -1,64 +1,93 @@
-"""The choices that make each model, and how it is trained."""
+"""The choices that make each model. The command line takes its keys and defaults from here."""
 
+import importlib
+import inspect
 import math
+import sys
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
 
-from dsie_torch.data.bags import sentence_bags
-from dsie_torch.data.coverage_evidence import coverage_evidence
 from dsie_torch.data.side_info import SideInfo
 from dsie_torch.encoding.settings import EncoderSettings
-from dsie_torch.errors import require
-from dsie_torch.inference import Search
-from dsie_torch.nn import HardConstraints, MissingData, SparseLinear
-from dsie_torch.nn.classifier import Classifier
-from dsie_torch.nn.missing_data import check_alpha
-from dsie_torch.pipelines.prepared import Prepared
-from dsie_torch.training import Trainer, TrainerSettings
-from dsie_torch.training.feedback import FeedbackSettings, filled_facts
-from dsie_torch.training.likelihood import LikelihoodSettings, LikelihoodTrainer
-from dsie_torch.training.ranks import ALONE, Ranks
+from dsie_torch.errors import InputError, require
+from dsie_torch.settings import (
+    METHODS,
+    SPARSE_DROPOUT,
+    SPARSE_RATE,
+    Search,
+    TrainerSettings,
+    changed,
+    check_alpha,
+)
+
+if TYPE_CHECKING:  # `--help` loads no torch
+    import torch
+
+    from dsie_torch.pipelines.prepared import Prepared
 
 _FEW_FACTS = 20  # relations with fewer than this are boosted about alike
+# (alpha_MIT, alpha_MID). A dictionary lists too many types, not too few, so for `dnmar` a listed
+# type is cheap to leave out (at 1, some seeds learn nothing). `dnmar_star` has removed those.
+_ALPHAS = {
+    "relations": {
+        "multir": (math.inf,) * 2,
+        "dnmar": (10_000.0, 2.0),
+        "dnmar_star": (1_000.0, 1.5),
+    },
+    "types": {"multir": (math.inf,) * 2, "dnmar": (3.0, 100.0), "dnmar_star": (1_000.0, 100.0)},
+}
 
 
 @dataclass(frozen=True)
 class ModelSettings:
+    """Fixed penalties, which side information scales. None is the model's own for the task."""
+
     name: str
-    alpha_MIT: float
-    alpha_MID: float
+    alpha_MIT: float | None = None
+    alpha_MID: float | None = None
 
     def __post_init__(self) -> None:
-        check_alpha("model.alpha_MIT", self.alpha_MIT)
-        check_alpha("model.alpha_MID", self.alpha_MID)
+        for name in ("alpha_MIT", "alpha_MID"):
+            value = getattr(self, name)
+            require(value is not None or self.name in _ALPHAS["types"], f"model.{name} is needed")
+            check_alpha(f"model.{name}", value or 0)
+
+    def alphas(self, task: str) -> tuple[float, float]:
+        in_text, in_table = _ALPHAS[task].get(self.name, (0.0, 0.0))
+        return (
+            in_text if self.alpha_MIT is None else self.alpha_MIT,
+            in_table if self.alpha_MID is None else self.alpha_MID,
+        )
 
 
 @dataclass(frozen=True)
-class AutoSettings(LikelihoodSettings):
-    """Marginal likelihood, with both penalties estimated from the data."""
+class FeedbackSettings:
+    """Pseudo-relevance feedback fills the table, then MultiR trains (Xu et al. 2013)."""
 
-    rare_boost: float = 0.3
-    rivalry: float = 0.4
+    name: str
+    added_facts: float = 0.5  # for each fact that a relation has, at most
 
     def __post_init__(self) -> None:
-        super().__post_init__()
-        for name, value in (("rare_boost", self.rare_boost), ("rivalry", self.rivalry)):
-            require(0 <= value < math.inf, f"model.{name} must be 0 or more, not {value}")
+        added = self.added_facts
+        require(0 <= added < math.inf, f"model.added_facts must be 0 or more, not {added}")
 
-    def adjusted(self, classifier: Classifier, facts: np.ndarray) -> Classifier:
-        """Undo two biases of learning from few facts.
 
-        A rare relation is scored too low, and one that goes with another borrows its wording.
-        """
-        counts = np.count_nonzero(facts, axis=0)
-        sizes = np.log(counts + _FEW_FACTS)
-        boost = self.rare_boost * (np.average(sizes, weights=counts) - sizes)
-        boost[0] = 0
-        bias = classifier.bias + boost.astype(np.float32)
-        return replace(classifier, bias=bias, rivalry=self.rivalry)
+@dataclass(frozen=True)
+class LikelihoodSettings:
+    """Those of the sparse scorer."""
+
+    name: str
+    learning_rate: float = SPARSE_RATE
+    dropout: float = SPARSE_DROPOUT  # the share of a sentence's features that a step does not see
+
+    def __post_init__(self) -> None:
+        rate, dropout = self.learning_rate, self.dropout
+        require(0 < rate < math.inf, f"model.learning_rate must be above 0, not {rate}")
+        require(0 <= dropout < 1, f"model.dropout must be from 0 to below 1, not {dropout}")
 
 
 @dataclass(frozen=True)
@@ -67,81 +96,156 @@ class MintzSettings(LikelihoodSettings):
 
 
 @dataclass(frozen=True)
+class AutoSettings(LikelihoodSettings):
+    """Marginal likelihood, with both penalties estimated from the data.
+
+    Learning from few facts has two biases, which these undo: a rare relation is scored too low,
+    and one that goes with another borrows its wording.
+    """
+
+    rare_boost: float = 0.3  # log-odds that a relation gains for having 1/e as many facts
+    rivalry: float = 0.4  # a relation loses this share of its gap to the sentence's best one
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name, value in (("rare_boost", self.rare_boost), ("rivalry", self.rivalry)):
+            require(0 <= value < math.inf, f"model.{name} must be 0 or more, not {value}")
+
+    def boost(self, facts: np.ndarray) -> np.ndarray:
+        """[labels]"""
+        counts = np.count_nonzero(facts, axis=0)
+        sizes = np.log(counts + _FEW_FACTS)
+        boost = self.rare_boost * (np.average(sizes, weights=counts) - sizes)
+        boost[0] = 0
+        return boost.astype(np.float32)
+
+
+@dataclass(frozen=True)
+class CustomSettings:
+    """The user's scorer by name. It is built from the number of labels, and then `settings`."""
+
+    target: str  # MODULE.CLASS, from the current folder or an installed package
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    def imported(self) -> Any:
+        module, _, name = self.target.rpartition(".")
+        require(module and name, f"scorer.target must be MODULE.CLASS, not {self.target!r}")
+        if str(Path.cwd()) not in sys.path:
+            sys.path.append(str(Path.cwd()))
+        try:
+            kind = getattr(importlib.import_module(module), name)
+        except (ImportError, AttributeError, TypeError) as error:
+            raise InputError(f"scorer.target={self.target} cannot be imported: {error}") from error
+        require(isinstance(kind, type), f"scorer.target={self.target} is not a class")
+        return kind
+
+    def __call__(self, labels: int) -> "torch.nn.Module":
+        kind = self.imported()
+        try:
+            inspect.signature(kind).bind(labels, **self.settings)
+        except TypeError as error:
+            raise InputError(
+                f"{self.target} must take the number of labels, then scorer.settings: {error}"
+            ) from error
+        return kind(labels, **self.settings)
+
+
+@dataclass(frozen=True)
 class Recipe:
+    """`scorer` is None for the sparse one, or `EncoderSettings`, or the user's own: a module, of
+    which a copy is trained, or a class that is built from the number of labels.
+    """
+
     model: ModelSettings | LikelihoodSettings | FeedbackSettings
     side_info: SideInfo = field(default_factory=SideInfo)
     inference: Search = field(default_factory=Search)
     trainer: TrainerSettings = field(default_factory=TrainerSettings)
     seed: int = 0
-    scorer: EncoderSettings | None = None  # None for the sparse scorer alone
-
-    def __post_init__(self) -> None:
-        require(
-            isinstance(self.model, ModelSettings) or not any(self.side_info.groups.values()),
-            f"side_info.groups scales alpha_MIT, which model={self.model.name} does not take",
-        )
+    scorer: "EncoderSettings | torch.nn.Module | Callable[[int], torch.nn.Module] | None" = None
 
     @property
     def multilabel(self) -> bool:
         """Each relation has a probability of its own, and no labels are searched for."""
         return isinstance(self.model, LikelihoodSettings)
 
-    def bonus(self, data: Prepared) -> torch.Tensor:
-        """[bags, labels] for a perceptron. A `LikelihoodTrainer` sets its own `bonus`."""
-        model, data = self.model, data.as_meant() if self.side_info.alignment else data
-        if isinstance(model, FeedbackSettings):
-            facts = filled_facts(data.bags, len(data.keys), model, self.seed)
-            return HardConstraints()(torch.from_numpy(facts))
-        if not isinstance(model, ModelSettings):
-            raise TypeError(f"the bonus of {model.name} is its trainer's, once that has run")
-        by_relation = torch.from_numpy(
-            self.side_info.relation_weights(data.labels, data.bags.facts)
-        )
-        by_bag = torch.from_numpy(self.side_info.bag_weights(data.popularity))
-        missing = MissingData(model.alpha_MIT, model.alpha_MID, by_relation)
-        return missing(torch.from_numpy(data.bags.facts), by_bag)
+    @property
+    def encoder(self) -> EncoderSettings | None:
+        return self.scorer if isinstance(self.scorer, EncoderSettings) else None
 
-    def make_trainer(self, data: Prepared, ranks: Ranks = ALONE) -> Trainer | LikelihoodTrainer:
-        if isinstance(self.model, LikelihoodSettings):
-            return self._likelihood_trainer(data, self.model, ranks)
-        scorer = SparseLinear(len(data.keys), len(data.labels))
-        return Trainer(
-            scorer,
-            data.bags,
-            self.bonus(data),
-            self.trainer,
-            self.inference,
-            seed=self.seed,
-            ranks=ranks,
-        )
+    @property
+    def custom(self) -> bool:
+        return self.scorer is not None and not self.encoder
 
-    def _likelihood_trainer(
-        self, data: Prepared, model: LikelihoodSettings, ranks: Ranks
-    ) -> LikelihoodTrainer:
-        data = data.as_meant() if self.side_info.alignment else data
-        bags, evidence = data.bags, None
-        # Most sentences of a pair state nothing, but every mention has a type.
-        if isinstance(model, MintzSettings) or data.typing:
-            bags = sentence_bags(bags)
-        if isinstance(model, AutoSettings):
-            popular = self.side_info.popularity and not data.typing
-            popularity = data.popularity if popular else None
-            evidence = coverage_evidence(bags, popularity)
-        return LikelihoodTrainer(
-            bags,
-            len(data.keys),
-            model,
-            self.trainer,
-            evidence,
-            implications=self.side_info.alignment,
-            seed=self.seed,
-            ranks=ranks,
-        )
+    def features(self, task: str) -> str:
+        """The sparse scorer reads the names only where nothing else does, and if it gains by it."""
+        if task == "types":
+            return "context" if self.side_info.uses_prior else "full"
+        return "full" if isinstance(self.model, AutoSettings) and not self.encoder else "context"
+
+    def _changes(self) -> list[str]:
+        """The keys that differ from the named model's own."""
+        usual, side = RECIPES.get(self.model.name, DNMAR).side_info, self.side_info
+        parts = {"model": self.model, "inference": self.inference, "trainer": self.trainer}
+        keys = [f"{group}.{key}" for group, part in parts.items() for key in changed(part)]
+        return keys + [
+            f"side_info.{key}" for key, own in vars(side).items() if own != vars(usual)[key]
+        ]
+
+    def _unread(self, task: str) -> dict[str, str]:
+        """The keys that have no effect, each with the reason. `group.` stands for all its keys."""
+        model, side, search = self.model, self.side_info, self.inference
+        auto, alphas = isinstance(model, AutoSettings), isinstance(model, ModelSettings)
+        on_cpu = self.encoder or self.trainer.device in (None, "cpu")
+        others = [key for name in METHODS if name != search.method for key in METHODS[name]]
+        exact = model.name == "multir" or not (auto or alphas)
+        reasons: list[tuple[Any, ...]] = [
+            (self.multilabel, f"model={model.name}", "inference.", "trainer.warmup_epochs"),
+            (
+                self.multilabel and on_cpu and not self.custom,
+                f"model={model.name} on the CPU",
+                "trainer.batch_size",
+            ),
+            (not alphas, f"model={model.name}", "side_info.gamma", "side_info.groups"),
+            (exact and side.popularity, f"model={model.name}", "side_info.popularity"),
+            (
+                exact and side.alignment and task != "types",
+                f"model={model.name}",
+                "side_info.alignment",
+            ),
+            (not side.popularity, "side_info.popularity=false", "side_info.gamma"),
+            (not side.alignment, "side_info.alignment=false", "side_info.groups"),
+            (True, f"inference={search.method}", *(f"inference.{key}" for key in others)),
+            (self.custom, "a scorer of your own", "model.learning_rate", "model.dropout"),
+            (not self.custom, "the built-in scorers", "trainer.learning_rate"),
+            (task == "types", "task=types", "model.rare_boost", "model.rivalry"),
+            (task != "types", "task=relations", "side_info.prior"),
+        ]
+        return {key: reason for holds, reason, *keys in reasons if holds for key in keys}
+
+    def for_task(self, task: str) -> "Recipe":
+        """With the task's penalties filled in. A setting that would have no effect is refused."""
+        unread = self._unread(task)
+        for key in self._changes():
+            reason = unread.get(key) or unread.get(key.partition(".")[0] + ".")
+            require(not reason, f"{key} has no effect with {reason}: leave it out")
+        if isinstance(self.model, ModelSettings):
+            return replace(self, model=ModelSettings(self.model.name, *self.model.alphas(task)))
+        return self
+
+    def bonus(self, data: "Prepared") -> "torch.Tensor":
+        """[bags, labels] for a perceptron."""
+        from dsie_torch.pipelines.training import learner
+
+        require(not self.multilabel, f"the bonus of {self.model.name} is known only in training")
+        model, bags = learner(data, self.for_task(data.task))
+        model.missing.start(bags)
+        return model.missing.bonus(bags, np.arange(len(bags)))
 
     def summary(self) -> dict[str, Any]:
-        model = asdict(self.model)
+        """The main settings, and every other that was changed."""
+        model, scorer = asdict(self.model), self.scorer
         search = {"inference": self.inference.method, "batch_size": self.trainer.batch_size}
-        return {
+        summary = {
             "model": model.pop("name"),
             **model,
             "popularity": self.side_info.popularity,
@@ -149,21 +253,31 @@ class Recipe:
             **({} if self.multilabel else search),
             "epochs": self.trainer.epochs,
             "seed": self.seed,
-            **(self.scorer.summary() if self.scorer else {"scorer": "sparse"}),
         }
+        for key in self._changes():
+            group, name = key.split(".")
+            if name not in (*summary, "name", "method", "checkpoint_seconds"):
+                value = getattr(getattr(self, group), name)
+                summary[key] = str(value) if isinstance(value, dict) else value
+        if isinstance(scorer, EncoderSettings):
+            return summary | scorer.summary()
+        if isinstance(scorer, CustomSettings):
+            own = {f"scorer.settings.{key}": str(value) for key, value in scorer.settings.items()}
+            return summary | {"scorer": scorer.target.rpartition(".")[2]} | own
+        name = getattr(scorer, "__name__", type(scorer).__name__)
+        return summary | {"scorer": name if self.custom else "sparse"}
 
 
-# conf/model holds the same values, and a test keeps the two equal.
-MULTIR = Recipe(ModelSettings("multir", math.inf, math.inf))
-DNMAR = Recipe(ModelSettings("dnmar", 10_000.0, 2.0))
-DNMAR_STAR = Recipe(ModelSettings("dnmar_star", 1_000.0, 1.5), SideInfo(True, True))
-DNMAR_AUTO = Recipe(
-    AutoSettings("dnmar_auto"), SideInfo(True, True), trainer=TrainerSettings(epochs=3)
-)
+_BOTH, _BRIEF = SideInfo(popularity=True, alignment=True), TrainerSettings(epochs=3)
+MULTIR = Recipe(ModelSettings("multir"))
+DNMAR = Recipe(ModelSettings("dnmar"))
+DNMAR_STAR = Recipe(ModelSettings("dnmar_star"), _BOTH)
+DNMAR_AUTO = Recipe(AutoSettings("dnmar_auto"), _BOTH, trainer=_BRIEF)
 XU13 = Recipe(FeedbackSettings("xu13"))
-MINTZ = Recipe(MintzSettings("mintz"), trainer=TrainerSettings(epochs=3))
-MINTZ_STAR = replace(MINTZ, model=MintzSettings("mintz_star"), side_info=SideInfo(alignment=True))
+MINTZ = Recipe(MintzSettings("mintz"), trainer=_BRIEF)
+MINTZ_STAR = Recipe(MintzSettings("mintz_star"), SideInfo(alignment=True), trainer=_BRIEF)
 RECIPES = {
     recipe.model.name: recipe
     for recipe in (MINTZ, MINTZ_STAR, MULTIR, XU13, DNMAR, DNMAR_STAR, DNMAR_AUTO)
 }
+DEFAULTS = {"relations": DNMAR_STAR, "types": MINTZ_STAR}  # of `train`

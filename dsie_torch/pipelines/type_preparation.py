@@ -97,9 +97,7 @@ def bag_names(study: Study, where: Workers, data: DataSettings) -> tuple[Prepare
         "the dictionary's names that occur in the documents have fewer than two types in all",
     )
     grouping = replace(group_by_pair(corpus), labels=[NA, *dictionary.types], facts=facts)
-    prepared = bag_up(
-        corpus, grouping, facts.sum(axis=1).astype(float), None, data.min_count, data.features
-    )
+    prepared = bag_up(corpus, grouping, facts.sum(axis=1).astype(float), None, data)
     typing = Knowledge(dictionary, study.capitals, _name_model(study, rows))
     odds = np.pad(np.exp(typing.prior([dictionary.plain[at] for at in entities])), ((0, 0), (1, 0)))
     meant = odds >= _MEANT * odds.max(axis=1, keepdims=True)
@@ -109,8 +107,8 @@ def bag_names(study: Study, where: Workers, data: DataSettings) -> tuple[Prepare
 def _as_documents(corpus: Corpus) -> tuple[list[Document], Dictionary]:
     """A file of mentions as sentences that bring them, and its labels as a dictionary."""
     corpus.require_task("types")
-    mentions, bounds = corpus.mentions, corpus.sentence_offsets.tolist()
-    words = np.array(corpus.vocabulary.words, object)[corpus.tokens].tolist()
+    mentions, bounds = corpus.mentions, corpus.text.sentence_offsets.tolist()
+    words = np.array(corpus.text.words, object)[corpus.text.tokens].tolist()
     places = offsets_of(np.fromiter(map(len, words), np.int64, len(words)) + 1).tolist()
     spans = defaultdict(list)
     for sentence, start, end in zip(*(part.tolist() for part in mentions[:3]), strict=True):

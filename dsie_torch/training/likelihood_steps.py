@@ -3,14 +3,22 @@
 Column 0 of the weights, NA's, stays 0, so the other columns are log-odds.
 """
 
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 
+from dsie_torch.errors import require
 from dsie_torch.jit import inline_kernel, kernel
 from dsie_torch.keys import mix
+from dsie_torch.nn.scorers import SparseLinear, SparseScorer
 from dsie_torch.simd import prefetch, sum_rows_into
+from dsie_torch.training.steps import MOST_HELD_OUT, Epoch, Job, check_bounds
 
+_FOLDS = 2
+_FAINT = 0.2
 _ONE = np.float32(1)
 _LIMIT = np.float32(30)  # of log-odds, a bonus included
 _UNITS = np.float32(2**20)  # whole numbers add up alike in any order of the labels
@@ -166,3 +174,95 @@ def stated_odds(
         for label in range(len(bias)):
             odds[place, label] = some[label] / (none[label] + np.float32(1e-12))
     return odds
+
+
+def _side_by_side(task: Callable[[int], Any], folds: Iterable[int]) -> list[Any]:
+    with ThreadPoolExecutor(min(_FOLDS, torch.get_num_threads())) as pool:
+        return list(pool.map(task, folds))
+
+
+class LikelihoodSteps:
+    """The scorer is the mean of two that each learn from half the pairs, side by side.
+
+    So every bag has a score from a model that never saw it, and none need be held out. Those scores
+    go to the missing-data model after the first epoch, and calibrate the final weights.
+    """
+
+    def __init__(self, job: Job, scorer: SparseScorer, linear: SparseLinear, rate: float) -> None:
+        bags, ranks = job.bags, job.ranks
+        require(
+            _FOLDS % ranks.size == 0,
+            f"the sparse likelihood models are {_FOLDS} halves that learn a bag at a time, so they "
+            f"cannot use {ranks.size} ranks: start {_FOLDS}, or choose model=dnmar_star",
+        )
+        self._job, self._own = job, np.arange(_FOLDS).reshape(ranks.size, -1)[ranks.rank]
+        features = check_bounds(bags, linear)
+        sizes = (
+            int(np.diff(each).max()) for each in (bags.offsets, features.offsets[bags.offsets])
+        )
+        self._layout = Layout(features.ids, features.offsets, bags.offsets, *sizes)
+        self._steps, self.fold = (
+            Steps(float(rate), float(scorer.dropout), _FAINT),
+            job.draws() % _FOLDS,
+        )
+        assert scorer.bias is not None
+        self._bias, start = scorer.bias.numpy().copy(), linear.weight.detach().numpy()
+        self._weight, self._squares = np.zeros((2, _FOLDS, *start.shape), np.float32)
+        if start.any():
+            self._weight[:, :, 1:] = start[:, 1:]
+        self._bonus = job.dense_bonus(np.arange(len(bags)))
+
+    def held_out_odds(self, bags: np.ndarray) -> np.ndarray:
+        """[bags, labels] the odds of being stated, each by the model that never saw the bag."""
+        odds = np.empty((len(bags), len(self._bias)), np.float32)
+
+        def score(fold: int) -> None:
+            unseen = self.fold[bags] == (fold + 1) % _FOLDS
+            odds[unseen] = stated_odds(self._weight[fold], self._bias, self._layout, bags[unseen])
+
+        _side_by_side(score, range(_FOLDS))
+        return odds
+
+    def _held_out(self) -> tuple[Any, ...]:
+        rng = np.random.default_rng([self._job.seed, 0, 1])
+        held = np.sort(rng.permutation(len(self._job.bags))[:MOST_HELD_OUT])
+        return self._job.bags, held, self.held_out_odds(held), rng
+
+    def run(self, epoch: Epoch) -> torch.Tensor:
+        job = self._job
+
+        def one_pass(fold: int) -> tuple[int, float, float]:
+            model = self._weight[fold], self._squares[fold], self._bias
+            own = epoch.order[self.fold[epoch.order] == fold]
+            return learn(*model, self._layout, self._bonus, own, self._steps, epoch.seed)
+
+        counts = [(*each, 0) for each in _side_by_side(one_pass, self._own)]
+        for folds in (self._weight, self._squares) if job.ranks.size > 1 else ():
+            folds[:] = job.ranks.gather(torch.from_numpy(folds[self._own])).numpy()
+        if epoch.number == 1 and job.model.missing.held_out:
+            job.model.missing.estimate(*self._held_out())
+            self._bonus = job.dense_bonus(np.arange(len(job.bags)))
+        return torch.tensor(counts, dtype=torch.float64).sum(dim=0)
+
+    def final_weights(self) -> dict[str, torch.Tensor]:
+        missing = self._job.model.missing
+        slope, shift = missing.calibration(*self._held_out()) if missing.held_out else (1.0, 0.0)
+        weight, bias = self._weight.sum(axis=0), self._bias * slope + shift
+        weight *= slope / _FOLDS
+        bias[0] = 0
+        return {
+            "scorer.linear.weight": torch.from_numpy(weight),
+            "scorer.bias": torch.from_numpy(bias),
+        }
+
+    def state_dict(self) -> dict[str, torch.Tensor]:
+        state = {
+            "weight": torch.from_numpy(self._weight),
+            "squares": torch.from_numpy(self._squares),
+        }
+        return state | self._job.model.missing.state_dict(prefix="missing.")
+
+    def load_state_dict(self, state: dict[str, torch.Tensor]) -> None:
+        self._weight[:], self._squares[:] = state["weight"].numpy(), state["squares"].numpy()
+        self._job.model.load_state_dict(state, strict=False)
+        self._bonus = self._job.dense_bonus(np.arange(len(self._job.bags)))

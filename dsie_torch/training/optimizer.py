@@ -1,11 +1,37 @@
-"""The averaged perceptron as a torch optimiser."""
+"""The averaged perceptron as a torch optimiser, and what any optimiser's steps may need."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
+from torch.optim.lr_scheduler import LambdaLR
 
 from dsie_torch.errors import require
+
+
+def needs_dense(optimizer: torch.optim.Optimizer) -> bool:
+    """Most optimisers refuse a sparse gradient."""
+    sparse = torch.optim.SGD, torch.optim.Adagrad, torch.optim.SparseAdam, AveragedPerceptron
+    decays = any(group.get("weight_decay") for group in optimizer.param_groups)
+    return decays or not isinstance(optimizer, sparse)
+
+
+def clip_gradients(weights: Iterable[torch.Tensor], norm: float) -> None:
+    """As `torch.nn.utils.clip_grad_norm_`, which takes no sparse gradient."""
+    parts = []
+    for weight in weights:
+        if weight.grad is not None:
+            weight.grad = weight.grad.coalesce() if weight.grad.is_sparse else weight.grad
+            parts.append(weight.grad.values() if weight.grad.is_sparse else weight.grad)
+    if parts:
+        scale = (norm / (torch.stack([part.norm() for part in parts]).norm() + 1e-6)).clamp(max=1)
+        for part in parts:
+            part.mul_(scale)
+
+
+def warm_up_and_decay(optimizer: torch.optim.Optimizer, steps: int) -> LambdaLR:
+    """The rate rises for a twentieth of the steps, and then falls to 0."""
+    return LambdaLR(optimizer, lambda step: min(0.05 + 20 * step / steps, 1 - step / steps))
 
 
 def running_mean(weight: torch.Tensor, lag: torch.Tensor, steps: int) -> torch.Tensor:

@@ -16,6 +16,11 @@ from dsie_torch.errors import require
 _PATIENCE = timedelta(hours=6)  # a rank waits this long while another prepares the data
 
 
+def _no_rows(weight: torch.Tensor) -> torch.Tensor:
+    rows = weight.new_empty((1, 0), dtype=torch.int64), weight.detach()[:0]
+    return torch.sparse_coo_tensor(*rows, weight.shape, check_invariants=False)
+
+
 @dataclass(frozen=True)
 class Ranks:
     """One of `size` processes in the default process group. All must make the same calls."""
@@ -62,6 +67,19 @@ class Ranks:
         dist.all_reduce(total)
         return total.to(tensor.device)
 
+    def sum_gradients(self, weights: list[torch.Tensor]) -> None:
+        """In place. A rank may have had no bag, or no use for some weight."""
+        if self.size == 1:
+            return
+        own = [(w.grad is not None, w.grad is not None and w.grad.is_sparse) for w in weights]
+        for weight, (used, sparse) in zip(
+            weights, self.sum(torch.tensor(own).long()).tolist(), strict=True
+        ):
+            if used:
+                if (grad := weight.grad) is None:
+                    grad = _no_rows(weight) if sparse else torch.zeros_like(weight)
+                weight.grad = self.sum(grad)
+
     def from_first(self, message: bytes) -> bytes:
         """The first rank's message, on every rank."""
         own = np.frombuffer(bytearray(message if self.first else b""), np.uint8)
@@ -83,17 +101,20 @@ def under_torchrun() -> bool:
 
 
 @contextmanager
-def join_ranks(device: str = "cpu") -> Iterator[Ranks]:
+def join_ranks(device: str | None = None) -> Iterator[Ranks]:
     """Under `torchrun`, meet the other processes: by NCCL for "cuda", else by gloo."""
     if not under_torchrun():
         yield ALONE
         return
+    device = device or "cpu"
     require(
         device in ("cpu", "cuda"),
         f"under torchrun trainer.device is cpu or cuda (each rank takes a GPU), not {device}",
     )
     if device == "cuda":
-        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+        own, gpus = int(os.environ["LOCAL_RANK"]), torch.cuda.device_count()
+        require(own < gpus, f"trainer.device=cuda needs a GPU for each rank, and there are {gpus}")
+        torch.cuda.set_device(own)
     store, rank, size = next(dist.rendezvous("env://", timeout=_PATIENCE))
     if os.environ["GROUP_WORLD_SIZE"] == "1":  # each machine counts restarts for itself
         # After a restart, torchrun's store still holds the addresses of the ranks that died.

@@ -1,45 +1,35 @@
 """The training loop. It owns no files and no metrics: it yields a report after each epoch."""
 
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import torch
+from torch.optim import Optimizer
+from torch.optim.lr_scheduler import LRScheduler
+from tqdm import tqdm
 
 from dsie_torch.data.bags import Bags
-from dsie_torch.errors import InputError, require
-from dsie_torch.inference import Search
-from dsie_torch.inference.api import check_bonus
-from dsie_torch.nn.sparse_linear import SparseLinear
-from dsie_torch.ragged import row_of_each
-from dsie_torch.training.autograd_steps import AutogradSteps
-from dsie_torch.training.batches import bags_in, batches_of
-from dsie_torch.training.compiled_steps import CompiledSteps
+from dsie_torch.errors import require
+from dsie_torch.nn import MarginalLoss, Model, PerceptronLoss, SparseLinear, SparseScorer
+from dsie_torch.nn.components import device_of
+from dsie_torch.nn.missing_data import FixedBonus
+from dsie_torch.nn.model import usable_device
+from dsie_torch.ragged import offsets_of
+from dsie_torch.settings import SPARSE_RATE, TrainerSettings
+from dsie_torch.training.likelihood_steps import LikelihoodSteps
 from dsie_torch.training.optimizer import AveragedPerceptron
+from dsie_torch.training.perceptron_steps import PerceptronSteps
 from dsie_torch.training.ranks import ALONE, Ranks
+from dsie_torch.training.steps import MOST_HELD_OUT, AutogradSteps, Epoch, Job
 
 _FIRST_EPOCH_STEPS = 128
+_ADAMW_RATE = 0.003
 
-
-@dataclass(frozen=True)
-class TrainerSettings:
-    epochs: int = 10
-    batch_size: int = 1024  # bags, at most
-    warmup_epochs: int = 2  # with alpha_MID infinite; never more than half of all epochs
-    device: str = "cpu"
-    checkpoint_seconds: float = field(default=60.0, repr=False)  # it does not change the model
-
-    def __post_init__(self) -> None:
-        require(self.epochs > 0, f"trainer.epochs must be above 0, not {self.epochs}")
-        require(self.batch_size > 0, f"trainer.batch_size must be above 0, not {self.batch_size}")
-        require(self.warmup_epochs >= 0, "trainer.warmup_epochs must be 0 or more")
-        require(self.checkpoint_seconds >= 0, "trainer.checkpoint_seconds must be 0 or more")
-        try:
-            torch.empty(1, device=self.device).cpu()
-        except (RuntimeError, AssertionError, ImportError) as error:
-            problem = str(error).splitlines()[0]
-            raise InputError(f"trainer.device={self.device} cannot be used: {problem}") from error
+Schedule: TypeAlias = LRScheduler | Callable[[Optimizer, int], LRScheduler]
 
 
 @dataclass(frozen=True)
@@ -53,95 +43,190 @@ class EpochReport:
 
 
 class Trainer:
-    """Trains `scorer(ids, offsets) -> [sentences, labels]` in place, on bags and their bonus.
+    """Trains a `Model` in place, on its device.
 
-    With no `optimizer` it is the averaged perceptron, and a `SparseLinear` on the CPU then takes
-    compiled steps that equal autograd's. Every one of several `ranks` passes the same arguments,
-    keeps its share of the bags, and ends with the weights that one process would reach.
+    Args:
+        model: or, with a `bonus` [bags, labels], a module of `(ids, offsets)` for the perceptron.
+        optimizer: one or several. By default the averaged perceptron for `PerceptronLoss`, Adagrad
+            for other losses of a `SparseLinear`, and otherwise AdamW. With the first two, a
+            `SparseLinear` on the CPU takes compiled steps that equal autograd's.
+        scheduler: steps after each batch. A function of (optimiser, all steps) makes one for each.
+        clip: the longest that a step's gradient may be. The loss is a sum over the batch's bags.
+        sampler: from an epoch's generator to the bags of each of its batches.
+        progress: the title of a bar that counts autograd's steps.
+        ranks: each passes the same arguments, and ends with the weights of a single process.
     """
 
     def __init__(
         self,
-        scorer: torch.nn.Module,
+        model: torch.nn.Module,
         bags: Bags,
-        bonus: torch.Tensor,
+        bonus: torch.Tensor | None = None,
         settings: TrainerSettings | None = None,
-        search: Search | None = None,
         *,
-        optimizer: torch.optim.Optimizer | None = None,
+        optimizer: Optimizer | Sequence[Optimizer] | None = None,
+        scheduler: Schedule | None = None,
+        clip: float | None = None,
+        sampler: Callable[[np.random.Generator], Sequence[np.ndarray]] | None = None,
+        progress: str | None = None,
         seed: int = 0,
         ranks: Ranks = ALONE,
     ) -> None:
         require(len(bags) > 0, "there are no bags to train on")
-        require(
-            bonus.shape == bags.facts.shape, f"bonus must be {bags.facts.shape}, like the facts"
-        )
+        require(len(bags.offsets) == len(bags) + 1, "the bags' offsets and facts differ in number")
         require(seed >= 0, f"seed must be 0 or more, not {seed}")
-        check_bonus(bonus)
-        self.settings, search = settings or TrainerSettings(), search or Search()
-        self.scorer = scorer.to(self.settings.device)
-        self.reports: list[EpochReport] = []  # of the epochs so far
-        self._all_bags, self._share, self._ranks = len(bags), ranks.share(bags), ranks
-        if ranks.size > 1:
-            bags, bonus = bags_in(bags, self._share), bonus[self._share].clone()
-            ranks.copy_first(scorer.state_dict().values())
-        self._bags, self._seed, self._fitted = bags, seed, False
-        self._bag_of_row, self._facts = row_of_each(bags.offsets), int(bags.facts.sum())
-        self._steps: AutogradSteps | CompiledSteps
-        if (
-            optimizer is None
-            and type(scorer) is SparseLinear
-            and (scorer.weight.device.type, scorer.weight.dtype) == ("cpu", torch.float32)
-            and search.method != "astar"
-        ):
-            # The kernels check no bounds.
-            require(
-                scorer.weight.shape[1] == bonus.shape[1],
-                "the scorer and the bonus differ in labels",
-            )
-            self._steps = CompiledSteps(scorer, bags, bonus, search, ranks)
+        require(clip is None or clip > 0, f"clip must be above 0, not {clip}")
+        if not isinstance(model, Model):
+            require(bonus is not None, "give a Model, or a module of (ids, offsets) and a bonus")
+            assert bonus is not None
+            labels, missing = [*map(str, range(bonus.shape[-1]))], FixedBonus(bonus)
+            model = Model(SparseScorer(model), missing, PerceptronLoss(), labels=labels)
         else:
-            optimizer = optimizer or AveragedPerceptron(scorer.parameters())
-            self._steps = AutogradSteps(scorer, optimizer, bags, bonus, search, ranks)
+            require(bonus is None, "a Model's bonus comes from its missing-data model")
+        require(
+            len(model.labels) == bags.facts.shape[1], "the model and the facts differ in labels"
+        )
+        self.settings, self.bags = settings or TrainerSettings(), bags
+        self.model = model.to(usable_device(self.settings.device or device_of(model.scorer)))
+        self.reports: list[EpochReport] = []  # of the epochs so far
+        self._job, self._sampler, self._progress = Job(model, bags, seed, ranks), sampler, progress
+        self._finished, self._held = False, np.zeros(len(bags), bool)
+        ranks.copy_first(model.state_dict().values())
+        model.missing.start(bags)
+        plain = all(each is None for each in (optimizer, scheduler, clip, bags.weights))
+        self.steps: AutogradSteps | PerceptronSteps | LikelihoodSteps = (
+            plain and self._compiled()
+        ) or self._autograd(optimizer or self._optimizer(), scheduler, clip)
+
+    def _optimizer(self) -> Optimizer:
+        model, rate = self.model, self.settings.learning_rate
+        weights = [weight for weight in model.parameters() if weight.requires_grad]
+        require(weights, f"{type(model.scorer).__name__} has no parameters to train")
+        if type(model.loss) is PerceptronLoss:
+            return AveragedPerceptron(weights, rate or 1.0)
+        if type(getattr(model.scorer, "linear", None)) is SparseLinear:
+            return torch.optim.Adagrad(weights, rate or SPARSE_RATE, initial_accumulator_value=1)
+        return torch.optim.AdamW(weights, rate or _ADAMW_RATE)
+
+    def _compiled(self) -> PerceptronSteps | LikelihoodSteps | None:
+        model, scorer, rate = self.model, self.model.scorer, self.settings.learning_rate
+        if not (
+            type(model) is Model
+            and type(scorer) is SparseScorer
+            and type(linear := scorer.linear) is SparseLinear
+            and (linear.weight.device.type, linear.weight.dtype) == ("cpu", torch.float32)
+            and scorer.features_in(self.bags) is not None
+            and not list(model.missing.parameters())
+        ):
+            return None
+        if type(model.loss) is MarginalLoss and scorer.bias is not None:
+            return LikelihoodSteps(self._job, scorer, linear, rate or SPARSE_RATE)
+        extras = scorer.bias is not None or scorer.dropout or rate or model.missing.held_out
+        if (
+            type(model.loss) is PerceptronLoss
+            and model.loss.search.method != "astar"
+            and not extras
+        ):
+            return PerceptronSteps(self._job, linear, model.loss.search)
+        return None
+
+    def _autograd(
+        self, given: Optimizer | Sequence[Optimizer], schedule: Schedule | None, clip: float | None
+    ) -> AutogradSteps:
+        optimizers = [given] if isinstance(given, Optimizer) else list(given)
+        steps = AutogradSteps(self._job, optimizers, clip)
+        if share := self.model.missing.held_out:
+            draws = self._job.draws()
+            self._held = draws < int(min(share, MOST_HELD_OUT / len(draws)) * (draws.max() + 1))
+            self._held &= not self._held.all()
+        if isinstance(schedule, LRScheduler):
+            steps.schedulers = [schedule]
+        elif schedule:
+            total = self.total_steps()
+            steps.schedulers = [schedule(optimizer, total) for optimizer in optimizers]
+        return steps
+
+    def _epoch(self, number: int) -> Epoch:
+        bags, settings, rng = (
+            self.bags,
+            self.settings,
+            np.random.default_rng([self._job.seed, number]),
+        )
+        size, held = settings.batch_size, []
+        if bags.groups is None:  # the first epochs and small data sets need many short steps
+            size = min(size, max(16, number * len(bags) // _FIRST_EPOCH_STEPS))
+        plan = self._sampler(rng) if self._sampler else bags.plan(rng.permutation(len(bags)), size)
+        if self._held.any() and number - 1 < self.model.missing.held_out_epochs * settings.epochs:
+            held = bags.plan(np.flatnonzero(self._held), settings.batch_size)
+            plan = [rest for chosen in plan if len(rest := chosen[~self._held[chosen]])]
+        # A young model is wrong by more than alpha_MID, and a solver would believe it.
+        young = number <= min(settings.warmup_epochs, settings.epochs // 2)
+        hard = young and isinstance(self.model.loss, PerceptronLoss)
+        cuts = offsets_of(np.fromiter(map(len, plan), np.int64, len(plan)))
+        return Epoch(number, np.concatenate(plan), cuts, int(rng.integers(2**62)), hard, held)
+
+    def total_steps(self) -> int:
+        return sum(len(self._epoch(at + 1).cuts) - 1 for at in range(self.settings.epochs))
 
     def epochs(self) -> Iterator[EpochReport]:
-        """Run the epochs that are left."""
-        for epoch in range(len(self.reports) + 1, self.settings.epochs + 1):
-            began = time.perf_counter()
-            rng = np.random.default_rng([self._seed, epoch])
-            order, seed = rng.permutation(self._all_bags), int(rng.integers(2**62))
-            # A young model is wrong by more than alpha_MID, and would be believed.
-            hard = epoch <= min(self.settings.warmup_epochs, self.settings.epochs // 2)
-            # Clipped steps are short, so the first epochs and small data sets need many of them.
-            size = min(self.settings.batch_size, max(16, epoch * len(order) // _FIRST_EPOCH_STEPS))
-            batches = batches_of(order, size, self._share)
-            targets, mistakes, unproven = self._steps.run(batches, seed, hard)
-            rows = np.flatnonzero(targets != 0)
-            cells = np.sort(self._bag_of_row[rows] * self._bags.facts.shape[1] + targets[rows])
-            stated = cells[np.diff(cells, prepend=-1) > 0]
-            known = int(self._bags.facts.ravel()[stated].sum())
-            own = torch.tensor([mistakes, self._facts - known, len(stated) - known, unproven])
-            counts = self._ranks.sum(own).tolist()
-            self.reports.append(EpochReport(epoch, time.perf_counter() - began, *counts))
-            yield self.reports[-1]
-
-    def fit(self) -> list[EpochReport]:
-        """Run every epoch, and leave the scorer with its `final_weights`."""
-        for _ in self.epochs():
-            pass
-        self.scorer.load_state_dict(self.final_weights(), strict=False)
-        self._fitted = True
-        return self.reports
+        """Run the epochs that are left. Between them, the model is in evaluation mode."""
+        total = self.total_steps() if self._progress else None
+        with tqdm(desc=self._progress, total=total, disable=not self._progress) as bar:
+            if isinstance(self.steps, AutogradSteps):
+                self.steps.after_step = bar.update
+            for number in range(len(self.reports) + 1, self.settings.epochs + 1):
+                began = time.perf_counter()
+                counts = map(
+                    round, self._job.ranks.sum(self.steps.run(self._epoch(number))).tolist()
+                )
+                self.reports.append(EpochReport(number, time.perf_counter() - began, *counts))
+                self.model.eval()
+                yield self.reports[-1]
 
     def final_weights(self) -> dict[str, torch.Tensor]:
-        """What to predict with if training stopped now: averaged, where the optimiser averages."""
-        if self._fitted:  # or they would be averaged twice
-            return {name: weight.detach() for name, weight in self.scorer.named_parameters()}
-        return self._steps.final_weights()
+        """The tensors that would change if training stopped now: averaged, or calibrated."""
+        if self._finished:  # or they would be averaged twice
+            return {}
+        final, steps = self.steps.final_weights(), self.steps
+        if isinstance(steps, AutogradSteps) and (held := self._epoch(self.settings.epochs).held):
+            with self._using(final):
+                slope, shift = self.model.eval().missing.calibration(*steps.held_out(held))
+            final["slope"] = torch.full_like(self.model.slope, slope)
+            final["shift"] = torch.full_like(self.model.shift, shift)
+            final["shift"][0] = 0
+        return final
+
+    def _swap(self, weights: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+        state = self.model.state_dict(keep_vars=True)
+        before = {name: state[name].data for name in weights}
+        for name, weight in weights.items():
+            state[name].data = weight
+        return before
+
+    @contextmanager
+    def _using(self, weights: dict[str, torch.Tensor]) -> Iterator[Model]:
+        before = self._swap(weights)
+        try:
+            yield self.model
+        finally:
+            self._swap(before)
+
+    def preview(self) -> AbstractContextManager[Model]:
+        """Between epochs, `with trainer.preview() as model` lends the model its final weights."""
+        return self._using(self.final_weights())
+
+    def fit(self) -> list[EpochReport]:
+        """Run the epochs that are left, and leave the model with its `final_weights`."""
+        for _ in self.epochs():
+            pass
+        self._swap(self.final_weights())
+        self._finished = True
+        self.model.eval()
+        return self.reports
 
     def state_dict(self) -> dict[str, torch.Tensor]:
         """With `reports`, all that the next epoch depends on. It is the same on every rank."""
-        return self._steps.state_dict()
+        return self.steps.state_dict()
 
     def load_state_dict(self, state: dict[str, torch.Tensor]) -> None:
-        self._steps.load_state_dict(state)
+        self.steps.load_state_dict(state)

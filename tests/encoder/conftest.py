@@ -7,7 +7,7 @@ from tests.relations.conftest import cli, data, files  # noqa: F401
 @pytest.fixture(autouse=True)
 def states(tmp_path, monkeypatch):
     """Where encoded sentences are kept."""
-    monkeypatch.setattr("dsie_torch.pipelines.with_encoder.cache_folder", lambda: tmp_path)
+    monkeypatch.setattr("dsie_torch.encoding.learning.cache_folder", lambda: tmp_path)
     return tmp_path / "states"
 
 

@@ -7,20 +7,28 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from dsie_torch import InputError
-from dsie_torch.data.passages import Passages
 from dsie_torch.encoding.encoder import TextEncoder
 from dsie_torch.encoding.states import FrozenReader
+from dsie_torch.nn import Candidates, Mentions
 from dsie_torch.ragged import offsets_of
+from dsie_torch.text.text import Text
 
 
-def passages(*rows):
+def candidates(*rows):
     """Each row is a sentence, and the word spans of its head and its tail."""
     sentences = list(dict.fromkeys(text for text, _, _ in rows))
     words = " ".join(sentences).split()
     offsets = offsets_of(np.array([len(text.split()) for text in sentences]))
     numbers = np.array([sentences.index(text) for text, _, _ in rows])
-    spans = np.array([row[1:] for row in rows])
-    return Passages(words, np.arange(len(words)), offsets, numbers, spans)
+    starts, ends = (
+        (np.array([row[1:] for row in rows]) + offsets[numbers, None, None]).reshape(-1, 2).T
+    )
+    text, unknown = (
+        Text(words, np.arange(len(words)), offsets, offsets[[0, -1]], [""]),
+        -1 + 0 * starts,
+    )
+    mentions, pairs = Mentions(starts, ends, unknown, unknown, [], []), np.arange(len(starts))
+    return Candidates(text, mentions, pairs.reshape(-1, 2), offsets[numbers[:, None] + [0, 1]])
 
 
 @torch.no_grad()
@@ -44,7 +52,7 @@ def test_a_span_is_the_mean_of_its_pieces_in_its_own_sentence(make_encoder, kind
     rows = (long, (6, 7), (0, 2)), (short, (0, 1), (1, 2)), (long, (8, 10), (8, 10))
     contexts = (2, 6), (1, 1), (0, 10)
     for found, (text, *spans), context in zip(
-        read(encoder, passages(*rows)), rows, contexts, strict=True
+        read(encoder, candidates(*rows)), rows, contexts, strict=True
     ):
         expected = torch.stack([by_hand(encoder, text, *span) for span in (*spans, context)])
         assert torch.allclose(found, expected, atol=1e-4)
@@ -52,17 +60,17 @@ def test_a_span_is_the_mean_of_its_pieces_in_its_own_sentence(make_encoder, kind
 
 def test_no_word_of_a_sentence_longer_than_the_encoder_is_lost(make_encoder):
     encoder = TextEncoder(make_encoder(max_position_embeddings=12))
-    ((head, tail, _),) = read(encoder, passages(("a " * 96 + "x y z", (0, 1), (98, 99))))
+    ((head, tail, _),) = read(encoder, candidates(("a " * 96 + "x y z", (0, 1), (98, 99))))
     assert torch.allclose(head, by_hand(encoder, "a " * 8, 0, 1), atol=1e-4)
     assert torch.allclose(tail, by_hand(encoder, "x y z", 2, 3), atol=1e-4)
 
 
 def test_a_sentence_is_encoded_once_for_each_encoder(tiny, data, states, monkeypatch):
     monkeypatch.setattr("dsie_torch.encoding.states._CHUNK_WORDS", 2000)
-    encoder, seen, given = TextEncoder(tiny), [], data.passages.take(np.arange(600))
+    encoder, seen, given = TextEncoder(tiny), [], data.bags.candidates.take(np.arange(600))
     encoder.model.register_forward_hook(lambda _, __, output: seen.append(len(output[0])))
     first, again = (FrozenReader(encoder, states).read(given).of(slice(None)) for _ in range(2))
-    assert sum(seen) == len(set(given.sentence.tolist()))
+    assert sum(seen) == len(given.distinct_windows()[0])
     assert torch.equal(first, again)
     assert torch.allclose(first.float(), read(encoder, given), atol=5e-3)
     encoder.model.embeddings.LayerNorm.bias.data += 1

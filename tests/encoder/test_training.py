@@ -1,16 +1,14 @@
 import json
 import shutil
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
-from omegaconf import OmegaConf
 
 from dsie_torch import RelationModel, evaluate, read_instances, train
-from dsie_torch.cli.main import config_folder
 from dsie_torch.encoding.encoder import TextEncoder
-from dsie_torch.encoding.learning import Lesson
+from dsie_torch.encoding.learning import posterior
 from dsie_torch.encoding.settings import EncoderSettings
 from dsie_torch.pipelines.recipe import DNMAR_AUTO, DNMAR_STAR
 from dsie_torch.pipelines.scoring import predictions
@@ -24,12 +22,6 @@ def with_encoder(recipe, folder, **changes):
 def hasty(monkeypatch):
     monkeypatch.setattr("dsie_torch.encoding.learning._FEWEST_STEPS", 5)
     monkeypatch.setattr("dsie_torch.encoding.learning._TUNING_BATCH", 128)
-
-
-def test_the_config_holds_the_defaults():
-    assert OmegaConf.load(config_folder() / "scorer/encoder.yaml").scorer == asdict(
-        EncoderSettings()
-    )
 
 
 @pytest.mark.parametrize("recipe", [DNMAR_AUTO, DNMAR_STAR], ids=["likelihood", "solver"])
@@ -54,7 +46,7 @@ def test_a_saved_model_stands_alone_and_repeats_its_run(data, files, tiny, tmp_p
     assert {file.suffix for file in (tmp_path / "model").rglob("*.*")} == {".json", ".safetensors"}
     before, after = (
         encoder.model.encoder.layer[0].output.dense.weight
-        for encoder in (TextEncoder(tiny), loaded.encoder.encoder)
+        for encoder in (TextEncoder(tiny), loaded.scorer.encoder)
     )
     assert torch.equal(before, after) != fine_tune
 
@@ -89,5 +81,5 @@ def test_the_second_round_learns_the_exact_posterior():
     first, second = scores[:, 1].exp()
     total = 1 + (first + second + first * second) * bonus[0, 1].exp()
     expected = torch.stack([first * (1 + second), second * (1 + first)]) * bonus[0, 1].exp() / total
-    targets = Lesson(None, np.array([0, 2]), bonus, None).taught_by(scores).targets
+    targets = posterior(scores, np.array([0, 2]), bonus)
     assert torch.allclose(targets[:, 0], expected)

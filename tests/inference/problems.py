@@ -8,6 +8,8 @@ from scipy import optimize, sparse
 
 from dsie_torch.data.bags import Bags
 from dsie_torch.data.rows import SparseRows
+from dsie_torch.nn import Model, PerceptronLoss, SparseScorer
+from dsie_torch.nn.missing_data import FixedBonus
 
 INF = np.inf
 FEATURES = 3000
@@ -83,6 +85,11 @@ def batch(bags):
     return tuple(map(torch.from_numpy, (np.concatenate(scores), offsets, np.stack(bonuses))))
 
 
+def model_of(scorer, bonus, search="local_search"):
+    labels = [""] * bonus.shape[1]
+    return Model(SparseScorer(scorer), FixedBonus(bonus), PerceptronLoss(search), labels=labels)
+
+
 def training_set(labels, bags=200):
     """Bags of Zipfian features, some rows empty, and a bonus for their facts."""
     rng = np.random.default_rng(labels)
@@ -93,4 +100,4 @@ def training_set(labels, bags=200):
     facts[:, 0] = False
     bonus = torch.from_numpy(np.where(facts, 100, -2).astype(np.float32))
     bonus[:, 0] = 0
-    return Bags(SparseRows(ids, rows), offsets, facts), bonus
+    return Bags(offsets, facts, features=SparseRows(ids, rows)), bonus

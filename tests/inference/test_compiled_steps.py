@@ -37,7 +37,7 @@ def test_steps_equal_autograds_even_if_the_weights_are_edited_between_epochs(lab
             reports.append(replace(report, seconds=0))
             with torch.no_grad():
                 scorer.weight[FEATURES // 2 :] += edit
-        outcomes.append((reports, trainer.final_weights()["weight"]))
+        outcomes.append((reports, trainer.final_weights()["scorer.linear.weight"]))
     assert outcomes[0][0] == outcomes[1][0]
     assert outcomes[0][0][-1].mistakes > 0
     torch.testing.assert_close(outcomes[0][1], outcomes[1][1])
@@ -54,5 +54,7 @@ def test_arrays_that_would_be_read_out_of_bounds_are_refused():
 def test_fitting_leaves_the_final_weights_and_averages_them_once():
     stepped, fitted = (Trainer(SparseLinear(FEATURES, 5), *training_set(5)) for _ in range(2))
     assert len(list(stepped.epochs())) == len(fitted.fit())
-    for weight in (fitted.scorer.weight, fitted.final_weights()["weight"]):
-        assert torch.equal(weight, stepped.final_weights()["weight"])
+    fitted.fit()
+    with stepped.preview() as model:
+        assert torch.equal(model.scorer.linear.weight, fitted.model.scorer.linear.weight)
+    assert not torch.equal(model.scorer.linear.weight, fitted.model.scorer.linear.weight)

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import torch
 
-from dsie_torch.inference import Search, solve
+from dsie_torch.inference import solve
 from dsie_torch.nn import SparseLinear
 from dsie_torch.training import Trainer, TrainerSettings
 from tests.inference import problems, without_gpu
@@ -62,7 +62,7 @@ def test_training_on_cuda_takes_the_cpus_steps(method):
     for device in ("cpu", "cuda"):
         scorer = SparseLinear(problems.FEATURES, 12)
         settings = TrainerSettings(epochs=4, batch_size=64, device=device)
-        Trainer(scorer, bags, bonus, settings, Search(method)).fit()
+        Trainer(problems.model_of(scorer, bonus, method), bags, settings=settings).fit()
         assert scorer.weight.device.type == device
         weights.append(scorer.weight.detach().cpu())
     torch.testing.assert_close(*weights)

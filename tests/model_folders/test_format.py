@@ -4,8 +4,9 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
 
-from dsie_torch import InputError, RelationModel
+from dsie_torch import InputError, RelationModel, read_instances
 from dsie_torch.io.model_folder import FORMAT_VERSION
 from tests.model_folders.make import INPUTS, scores_of
 from tests.relations.conftest import cli  # noqa: F401
@@ -19,17 +20,26 @@ def copy(tmp_path):
 
 
 @pytest.mark.parametrize("kind", INPUTS)
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize("version", sorted(folder.name for folder in HERE.glob("v[0-9]*")))
 @pytest.mark.usefixtures("cli")
 def test_a_model_of_any_version_predicts_what_it_did(version, kind, tmp_path):
     if kind == "encoder":
         pytest.importorskip("transformers", reason="needs the encoder extra")
-    folder = HERE / f"v{version}"
+    folder = HERE / version
     expected = json.loads((folder / "expected.json").read_text())[kind]
     assert len(set(expected.values())) > 3
     # An encoder's states are rounded to half precision, which another processor may do otherwise.
     tolerance = 1e-2 if kind == "encoder" else 1e-4
     assert scores_of(folder, kind, tmp_path) == pytest.approx(expected, rel=tolerance)
+
+
+@pytest.mark.parametrize("kind", ["likelihood", "perceptron", "types", "encoder"])
+def test_an_old_model_can_be_saved_again(kind, tmp_path):
+    if kind == "encoder":
+        pytest.importorskip("transformers", reason="needs the encoder extra")
+    old, corpus = RelationModel.load(HERE / "v1" / kind), read_instances(HERE / "v1" / INPUTS[kind])
+    old.save(tmp_path / "model")
+    assert torch.equal(RelationModel.load(tmp_path / "model").scores(corpus), old.scores(corpus))
 
 
 @pytest.mark.parametrize(

@@ -16,8 +16,8 @@ def lines(*rows):
 
 
 def spelled(corpus, mention):
-    tokens = corpus.tokens[corpus.mentions.start[mention] : corpus.mentions.end[mention]]
-    return " ".join(corpus.vocabulary.words[token] for token in tokens)
+    tokens = corpus.text.tokens[corpus.mentions.start[mention] : corpus.mentions.end[mention]]
+    return " ".join(corpus.text.words[token] for token in tokens)
 
 
 def instances(corpus):

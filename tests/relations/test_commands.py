@@ -5,13 +5,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from hydra import compose, initialize_config_dir
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import dsie_torch
-from dsie_torch.cli.main import config_folder
-from dsie_torch.cli.train import recipe_of
-from dsie_torch.pipelines.recipe import RECIPES
 from tests.relations.rows import lines, row
 
 GOOD = row("Ann met Bob", "Ann", "Bob", "knows")
@@ -75,13 +71,6 @@ def test_a_mistake_gives_one_message_and_no_folder(cli, write, text, arguments, 
 
 def test_a_missing_key_is_named(cli):
     assert "input= is required" in cli("predict", "model_dir=m", "output=o")
-
-
-@pytest.mark.parametrize("name", sorted(file.stem for file in config_folder().glob("model/*")))
-def test_each_config_equals_its_recipe(name):
-    with initialize_config_dir(str(config_folder()), version_base="1.3"):
-        recipe = recipe_of(compose("train", [f"model={name}"]))
-    assert recipe == RECIPES[name]
 
 
 def test_imports_are_lazy():

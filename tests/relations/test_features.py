@@ -2,17 +2,20 @@ import numpy as np
 import pytest
 
 from dsie_torch import read_instances
+from dsie_torch.data.featurize import Featurizer
 from dsie_torch.data.rows import look_up, number_features
 from dsie_torch.data.templates import RELATION_TEMPLATES, Template
 from dsie_torch.keys import KeyTable
-from dsie_torch.pipelines.model import InstanceFeatures
-from dsie_torch.training.entity_types import complete_types
+from dsie_torch.nn import Candidates
+from dsie_torch.nn.classifier import with_types
 from tests.relations.rows import lines, row
 
 
 def names_of(write, templates, *rows):
-    features = InstanceFeatures(read_instances(write(lines(*rows))), templates, None)
-    return [features.named(instance) for instance in range(len(rows))]
+    candidates = Candidates.of(read_instances(write(lines(*rows))))
+    return [
+        Featurizer(templates).named(candidates.take([instance])) for instance in range(len(rows))
+    ]
 
 
 def test_features_worked_by_hand(write):
@@ -39,11 +42,14 @@ def test_features_stay_inside_their_sentence_and_ignore_the_names(write):
 
 def test_keys_and_names_match_one_to_one(files, data):
     corpus = read_instances(files["dev"])
-    features = InstanceFeatures(corpus, RELATION_TEMPLATES, data.typer)
-    ((keys, offsets),) = features.keys(np.arange(200))
+    features, candidates = (
+        Featurizer(RELATION_TEMPLATES),
+        with_types(Candidates.of(corpus), data.typer),
+    )
+    ((keys, offsets),) = features.keys(candidates.take(np.arange(200)))
     seen = {}
     for instance in range(200):
-        named = features.named(instance)
+        named = features.named(candidates.take([instance]))
         assert list(named) == keys[offsets[instance] : offsets[instance + 1]].tolist()
         assert all(seen.setdefault(key, name) == name for key, name in named.items())
 
@@ -58,9 +64,10 @@ def test_rare_and_unknown_features_are_dropped():
 def test_types_are_predicted_where_a_file_has_none(files, data):
     corpus = read_instances(files["test"])
     assert corpus.types == []
-    names, types = complete_types(corpus, data.typer)
+    mentions = with_types(Candidates.of(corpus), data.typer).mentions
+    names, types = mentions.type_names, mentions.type
     suffixes = ("Labs", "Group", "Motors")
-    companies = [corpus.entities[entity].endswith(suffixes) for entity in corpus.mentions.entity]
+    companies = [corpus.entities[entity].endswith(suffixes) for entity in mentions.entity]
     assert ((types == names.index("company")) == companies).mean() > 0.97
 
 

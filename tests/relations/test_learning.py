@@ -5,10 +5,19 @@ import numpy as np
 import pytest
 import torch
 
-from dsie_torch import DNMAR, DNMAR_STAR, MULTIR, InputError
+from dsie_torch import DNMAR, DNMAR_STAR, MULTIR, InputError, train
 from dsie_torch.inference import Search
-from dsie_torch.nn import HardConstraints, MissingData, PerceptronLoss, SparseLinear
+from dsie_torch.nn import (
+    HardConstraints,
+    MissingData,
+    Model,
+    PerceptronLoss,
+    SparseLinear,
+    SparseScorer,
+)
+from dsie_torch.pipelines.training import learner
 from dsie_torch.training import AveragedPerceptron, Trainer, TrainerSettings
+from dsie_torch.training.steps import AutogradSteps
 
 FACTS = torch.tensor([[False, True, False], [False, False, True]])
 
@@ -57,12 +66,12 @@ def test_the_optimiser_clips_and_averages(sparse):
 def test_compiled_steps_equal_autograd(data, recipe, method):
     outcomes = []
     for compiled in (True, False):
-        scorer = SparseLinear(len(data.keys), len(data.labels))
-        optimizer = None if compiled else AveragedPerceptron(scorer.parameters())
-        settings = TrainerSettings(epochs=2), Search(method)
-        trainer = Trainer(scorer, data.bags, recipe.bonus(data), *settings, optimizer=optimizer)
+        model, bags = learner(data, replace(recipe, inference=Search(method)))
+        optimizer = None if compiled else AveragedPerceptron(model.parameters())
+        trainer = Trainer(model, bags, settings=TrainerSettings(epochs=2), optimizer=optimizer)
+        assert isinstance(trainer.steps, AutogradSteps) != compiled
         reports = [replace(report, seconds=0) for report in trainer.fit()]
-        outcomes.append((reports, scorer.weight.detach()))
+        outcomes.append((reports, model.scorer.linear.weight.detach()))
     assert outcomes[0][0] == outcomes[1][0]
     assert outcomes[0][1].any()
     torch.testing.assert_close(outcomes[0][1], outcomes[1][1])
@@ -84,12 +93,13 @@ def test_any_module_and_optimiser_can_be_trained(data):
     settings = TrainerSettings(epochs=2)
     Trainer(network, data.bags, DNMAR.bonus(data), settings, optimizer=optimizer).fit()
     dev = data.splits["dev"]
-    scores = network(torch.from_numpy(dev.rows.ids).long(), torch.from_numpy(dev.rows.offsets))
-    result = dev.answers.evaluate(scores.detach().log_softmax(1).numpy())
+    scorer = SparseScorer(network, data.keys, data.templates, data.typer)
+    model = Model(scorer, labels=data.labels, multilabel=False)
+    result = dev.answers.evaluate(model.log_probabilities(dev.candidates))
     assert result.overall.average_precision > 0.4  # chance is 0.05
 
 
 @pytest.mark.parametrize("bad", [{"epochs": 0}, {"batch_size": -1}, {"device": "abacus"}])
-def test_bad_trainer_settings(bad):
+def test_bad_trainer_settings(data, bad):
     with pytest.raises(InputError, match=f"trainer.{next(iter(bad))}"):
-        TrainerSettings(**bad)
+        train(data, replace(DNMAR, trainer=TrainerSettings(**bad)))

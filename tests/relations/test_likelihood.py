@@ -1,6 +1,6 @@
 import itertools
 import math
-from dataclasses import replace
+from dataclasses import astuple, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,13 +13,14 @@ from dsie_torch.data.bags import Bags, sentence_bags
 from dsie_torch.data.coverage_evidence import coverage_evidence
 from dsie_torch.data.rows import SparseRows
 from dsie_torch.evaluation.calibration import calibration
-from dsie_torch.nn import MarginalLoss, SparseLinear
-from dsie_torch.nn.classifier import Classifier
+from dsie_torch.nn import EstimatedCoverage, MarginalLoss, Model, SparseLinear, SparseScorer
+from dsie_torch.nn.coverage import Coverage
+from dsie_torch.nn.missing_data import FixedBonus
 from dsie_torch.pipelines.recipe import DNMAR_AUTO, MINTZ, MULTIR, XU13, AutoSettings
+from dsie_torch.pipelines.training import make_trainer
 from dsie_torch.ragged import offsets_of
-from dsie_torch.training.coverage import Coverage, fit_coverage
-from dsie_torch.training.feedback import FeedbackSettings, filled_facts
-from dsie_torch.training.likelihood_steps import Layout, Steps, learn
+from dsie_torch.training import Trainer, TrainerSettings
+from dsie_torch.training.feedback import filled_facts
 from tests.relations.rows import lines, row
 
 
@@ -48,27 +49,37 @@ def test_a_confident_mistake_is_still_corrected(score):
 
 
 @pytest.mark.parametrize("labels", [3, 11])
-def test_compiled_steps_equal_adagrad_on_the_loss(labels):
+def test_compiled_steps_equal_adagrad_on_the_loss(labels, monkeypatch):
     rng, bags, rows, width = np.random.default_rng(0), 20, 3, 4
     # A bag's sentences share no feature, since the kernel steps for one after the other.
     ids = np.concatenate([rng.permutation(30)[: rows * width] for _ in range(bags)])
-    offsets = offsets_of(np.full(bags * rows, width)), offsets_of(np.full(bags, rows))
-    bonus = rng.choice([np.inf, 4, -1, -np.inf], (bags, labels)).astype(np.float32)
-    bias = np.float32([0, *rng.normal(-1, 1, labels - 1)])
-    weight, squares = np.zeros((2, 30, labels), np.float32)
-    layout = Layout(ids.astype(np.int32), *offsets, rows, rows * width)
-    learn(weight, squares, bias, layout, bonus, np.arange(bags), Steps(0.3, 0.0, 0.0), 0)
+    features = SparseRows(ids.astype(np.int32), offsets_of(np.full(bags * rows, width)))
+    bonus = torch.tensor(rng.choice([np.inf, 4, -1, -np.inf], (bags, labels))).float()
+    bonus[:, 0], bias = 0, torch.tensor([0, *rng.normal(-1, 1, labels - 1)]).float()
+    given = Bags(offsets_of(np.full(bags, rows)), (bonus > 0).numpy(), features=features)
+    monkeypatch.setattr("dsie_torch.training.likelihood_steps._FAINT", 0.0)  # no step is skipped
 
-    scorer = SparseLinear(30, labels, sparse=False)
-    optimizer = torch.optim.Adagrad(scorer.parameters(), 0.3, initial_accumulator_value=1)
-    for taken, own in zip(torch.tensor(ids).split(rows * width), torch.tensor(bonus), strict=True):
-        optimizer.zero_grad()
-        scores = scorer(taken, torch.arange(rows + 1) * width) + torch.tensor(bias)
-        MarginalLoss()(scores, torch.tensor([0, rows]), own[None]).backward()
-        scorer.weight.grad[:, 0] = 0
-        optimizer.step()
-    assert np.abs(weight).max() > 0.2
-    np.testing.assert_allclose(weight, scorer.weight.detach(), atol=1e-4)
+    def trainer(order, compiled):
+        scorer = SparseScorer(SparseLinear(30, labels), bias=bias.clone())
+        model = Model(scorer, FixedBonus(bonus), labels=[""] * labels)
+        # Any scheduler, clip or optimiser rules the compiled steps out.
+        options = {"sampler": lambda _: list(order[:, None]), "clip": None if compiled else 1e9}
+        return Trainer(model, given, settings=TrainerSettings(2, learning_rate=0.3), **options)
+
+    whole = trainer(np.arange(bags), compiled=True)
+    halves = [trainer(np.flatnonzero(whole.steps.fold == fold), False) for fold in (0, 1)]
+    ours, *theirs = (astuple(each.fit()[-1])[2:] for each in (whole, *halves))
+    assert ours == pytest.approx(np.sum(theirs, axis=0), abs=1)
+    weight, first, second = (each.model.scorer.linear.weight for each in (whole, *halves))
+    assert weight.abs().max() > 0.2
+    torch.testing.assert_close(weight, (first + second) / 2, atol=1e-4, rtol=0)
+
+
+def estimated(facts, evidence, parameters, implications=True):
+    missing = EstimatedCoverage(implications=implications)
+    missing.start(Bags(np.arange(len(facts) + 1), facts))
+    missing._evidence, missing.fitted[: len(parameters)] = evidence, torch.tensor(parameters)
+    return missing
 
 
 def test_planted_coverage_and_scale_are_recovered():
@@ -78,10 +89,13 @@ def test_planted_coverage_and_scale_are_recovered():
     covered = expit(evidence @ [-0.5, 1])[:, None]
     facts = rng.random(truth.shape) < expit(truth) * covered
     facts[:, 0] = False
-    found = Coverage.of(fit_coverage(np.exp((truth - 2) / 1.5), facts, evidence, rng))
+    missing = estimated(facts, evidence, [0])
+    given = Bags(np.arange(len(facts) + 1), facts), np.arange(len(facts))
+    missing.estimate(*given, np.exp((truth - 2) / 1.5), rng)
+    found = Coverage.of(missing.fitted[:5].numpy())
     assert found.weights == pytest.approx([-0.5, 1], abs=0.1)
     assert (found.slope, found.shift) == pytest.approx((1.5, 2), rel=0.15)
-    bonus = found.bonus(facts, evidence)[:, 1]
+    bonus = missing.bonus(*given).numpy()[:, 1]
     unlisted = ~facts[:, 1]
     assert np.abs(bonus - np.log1p(-covered[:, 0]))[unlisted].mean() < 0.05
     assert np.median(bonus[~unlisted]) > 4
@@ -89,11 +103,10 @@ def test_planted_coverage_and_scale_are_recovered():
 
 def test_evidence_does_not_give_away_a_pairs_own_facts():
     pairs, facts = np.array([[0, 1], [1, 0], [1, 2], [2, 3]]), np.zeros((4, 2), bool)
-    rows = SparseRows(np.zeros(0, np.int32), np.zeros(5, np.int64))
     facts[2:, 1] = True
-    before = coverage_evidence(Bags(rows, np.arange(5), facts, pairs), np.array([0, 0, 1, 1]))
+    before = coverage_evidence(Bags(np.arange(5), facts, pairs=pairs), True)
     facts[1, 1] = True
-    after = coverage_evidence(Bags(rows, np.arange(5), facts, pairs), np.array([1, 1, 2, 1]))
+    after = coverage_evidence(Bags(np.arange(5), facts, pairs=pairs), True)
     np.testing.assert_allclose(before[0] - before[3], after[0] - after[3])
 
 
@@ -128,7 +141,7 @@ def test_a_saved_model_predicts_the_same(auto, files, tmp_path):
 
 
 def test_training_goes_on_from_its_state(data):
-    whole, resumed = DNMAR_AUTO.make_trainer(data), DNMAR_AUTO.make_trainer(data)
+    whole, resumed = make_trainer(data, DNMAR_AUTO), make_trainer(data, DNMAR_AUTO)
     epochs = whole.epochs()
     resumed.reports.append(next(epochs))
     resumed.load_state_dict(whole.state_dict())
@@ -145,7 +158,7 @@ def test_mintz_gives_each_sentence_its_pairs_facts(data):
 
 def test_feedback_brings_back_hidden_facts(files, data):
     hidden = prepare(DataSettings(**files, hide_facts=0.5))
-    filled = filled_facts(hidden.bags, len(hidden.keys), FeedbackSettings("xu13", 0.5), 0)
+    filled = filled_facts(hidden.bags, 0.5, 0)
     added = filled & ~hidden.bags.facts
     assert added.sum() == pytest.approx(hidden.bags.facts.sum() / 2, abs=3)
     assert data.bags.facts[added].mean() > 0.3  # chance is 0.03; the best possible is 0.54
@@ -180,8 +193,11 @@ def test_one_fact_is_enough_to_finish(write, recipe, others):
 def test_a_relation_that_always_comes_with_another_keeps_a_reward():
     facts = np.zeros((100, 3), bool)
     facts[:10, 1] = facts[:9, 2] = True
-    coverage, evidence = Coverage(1, 0, -5, np.ones(1)), np.ones((100, 1))
-    implied, plain = (coverage.bonus(facts, evidence, on)[0] for on in (True, False))
+    bags = Bags(np.arange(101), facts)
+    implied, plain = (
+        estimated(facts, np.ones((100, 1)), [1, 0, -5, 1], on).bonus(bags, np.arange(1))[0].numpy()
+        for on in (True, False)
+    )
     assert implied[2] == pytest.approx(1) and plain[2] > 5
     assert implied[1] == plain[1]
 
@@ -189,9 +205,9 @@ def test_a_relation_that_always_comes_with_another_keeps_a_reward():
 def test_the_corrections_by_hand():
     weight, facts = np.float32([[0, 3, 1]]), np.zeros((100, 3), bool)
     facts[:80, 1] = facts[:30, 2] = True  # with 20 added to each, one is half as common
-    plain = Classifier(["NA", "a", "b"], None, np.zeros(1), weight, np.zeros(3, np.float32), True)
-    rows = SparseRows(np.zeros(1, np.int32), np.array([0, 1]))
-    adjusted = AutoSettings("auto", rare_boost=1, rivalry=0.5).adjusted(plain, facts)
+    model = Model(torch.nn.Identity(), labels=["NA", "a", "b"])
+    model.shift += torch.from_numpy(AutoSettings("auto", rare_boost=1).boost(facts))
+    model.rivalry += 0.5
     best, other = 3 - math.log(2) * 3 / 11, 1 + math.log(2) * 8 / 11
     expected = [0, best, other - (best - other) / 2]
-    assert adjusted.row_scores(rows)[0].tolist() == pytest.approx(expected)
+    assert model.corrected(torch.from_numpy(weight))[0].tolist() == pytest.approx(expected)

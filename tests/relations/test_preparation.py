@@ -7,8 +7,11 @@ import numpy as np
 import pytest
 
 from dsie_torch import DataSettings, InputError, prepare
-from dsie_torch.data.bags import hidden_pairs
+from dsie_torch.data.bags import Bags, hidden_pairs
+from dsie_torch.data.example import write_example
 from dsie_torch.data.side_info import SideInfo
+from dsie_torch.extraction import reading
+from dsie_torch.nn import MissingData
 from tests.relations.rows import lines, row
 
 ROWS = lines(
@@ -30,20 +33,42 @@ def test_hiding_takes_both_directions_of_a_pair():
 def test_popularity_is_counted_after_hiding(files, data):
     hidden = prepare(DataSettings(files["train"], hide_facts=0.5))
     assert hidden.bags.facts.sum() == pytest.approx(data.bags.facts.sum() / 2, abs=1)
-    assert hidden.popularity.sum() < 0.6 * data.popularity.sum()
+    assert hidden.bags.popularity.sum() < 0.6 * data.bags.popularity.sum()
 
 
 def test_popularity_from_the_facts_or_from_a_larger_table(write):
-    assert prepare(DataSettings(write(ROWS))).popularity.tolist() == [2, 2, 2, 0]
+    assert prepare(DataSettings(write(ROWS))).bags.popularity.tolist() == [2, 2, 2, 0]
     kb = write("tail,relation,head\nX,r,C\nY,r,C\nC,r,D\nC,r,D\n", "kb.csv")
-    assert prepare(DataSettings(write(ROWS), kb=kb)).popularity.tolist() == [0, 0, 0, 1]
+    assert prepare(DataSettings(write(ROWS), kb=kb)).bags.popularity.tolist() == [0, 0, 0, 1]
     with pytest.raises(InputError, match="names none of the entities"):
         prepare(DataSettings(write(ROWS), kb=write("head,relation,tail\nX,r,Y\n", "kb.csv")))
 
 
 def test_popularity_weights_do_not_depend_on_the_tables_size():
-    weights = SideInfo(popularity=True, gamma=0.5).bag_weights
-    assert weights(np.array([0, 4])).tolist() == weights(np.array([0, 400])).tolist() == [1, 2]
+    missing = MissingData(1, 1, gamma=0.5)
+    for most in (4, 400):
+        bags = Bags(np.arange(3), np.zeros((2, 2), bool), popularity=np.array([0, most]))
+        missing.start(bags)
+        assert missing.bonus(bags, np.arange(2))[:, 1].tolist() == [-1, -2]
+
+
+def test_facts_are_hidden_before_types_are_induced_from_them(tmp_path, monkeypatch):
+    write_example(tmp_path, pairs=300)
+    seen, induce = [], reading.fit_name_types
+
+    def watched(batches, table):
+        seen.append(len(table.facts))
+        return induce(batches, table)
+
+    monkeypatch.setattr(reading, "fit_name_types", watched)
+    facts = tmp_path / "facts.csv"
+    whole, half = (
+        prepare(DataSettings(docs=tmp_path / "docs", facts=facts, kb=facts, hide_facts=share)).bags
+        for share in (0, 0.5)
+    )
+    assert seen[1] == pytest.approx(seen[0] / 2, rel=0.1)
+    assert half.facts.sum() == pytest.approx(whole.facts.sum() / 2, rel=0.2)
+    assert half.popularity.mean() < 0.7 * whole.popularity.mean()
 
 
 def test_relation_groups_are_estimated_unless_given():

@@ -28,8 +28,12 @@ def test_dnmar_recovers_the_planted_truth_better_than_multir(data, trained):
 
 def test_the_seed_decides_the_model(data, trained):
     same, other = (train(data, replace(DNMAR_STAR, seed=seed)).model for seed in (0, 1))
-    assert np.array_equal(same.relations.weight, trained.model.relations.weight)
-    assert not np.array_equal(other.relations.weight, same.relations.weight)
+    assert np.array_equal(
+        same.scorer.linear.weight.detach(), trained.model.scorer.linear.weight.detach()
+    )
+    assert not np.array_equal(
+        other.scorer.linear.weight.detach(), same.scorer.linear.weight.detach()
+    )
 
 
 def test_a_saved_model_predicts_and_scores_as_the_trained_one(trained, files, tmp_path):

@@ -13,7 +13,7 @@ from dsie_torch.inference import Search
 from dsie_torch.nn import SparseLinear
 from dsie_torch.training import AveragedPerceptron, Trainer, TrainerSettings
 from dsie_torch.training.ranks import ALONE, join_ranks
-from tests.inference.problems import FEATURES, training_set
+from tests.inference.problems import FEATURES, model_of, training_set
 
 LABELS = 9
 OPTIMIZERS = {
@@ -31,13 +31,15 @@ def make(kind, ranks=ALONE):
     settings, search = TrainerSettings(3, 4), Search(restarts=1, random_starts=True)
     optimizer = OPTIMIZERS[kind](scorer.parameters())
     bags, bonus = training_set(LABELS, bags=80)
-    return Trainer(scorer, bags, bonus, settings, search, optimizer=optimizer, ranks=ranks)
+    return Trainer(
+        model_of(scorer, bonus, search), bags, settings=settings, optimizer=optimizer, ranks=ranks
+    )
 
 
 def outcome(trainer):
     trainer.fit()
     counts = [(report.epoch, *astuple(report)[2:]) for report in trainer.reports]
-    return {"weight": trainer.final_weights()["weight"], "counts": torch.tensor(counts)}
+    return {"weight": trainer.model.scorer.linear.weight.detach(), "counts": torch.tensor(counts)}
 
 
 if __name__ == "__main__":

@@ -15,10 +15,8 @@ from safetensors.torch import load_file
 
 from dsie_torch import DataSettings, prepare, train
 from dsie_torch.data.bags import Bags
-from dsie_torch.data.rows import SparseRows
 from dsie_torch.pipelines.recipe import RECIPES
 from dsie_torch.ragged import offsets_of
-from dsie_torch.training.batches import bags_in
 from dsie_torch.training.ranks import Ranks
 from tests.scaling import learners
 
@@ -39,18 +37,13 @@ def torchrun(ranks, *arguments, cwd):
 
 
 @given(st.lists(st.sampled_from([0, 1, 2, 500]), min_size=1), st.integers(1, 8))
-def test_shares_cover_the_bags_once_and_copy_no_features(sizes, size):
+def test_shares_cover_the_bags_once(sizes, size):
     size, offsets = min(size, len(sizes)), offsets_of(np.array(sizes))
-    rows = SparseRows(np.arange(2 * offsets[-1]), 2 * np.arange(offsets[-1] + 1))
-    bags = Bags(rows, offsets, np.zeros((len(sizes), 2), bool))
+    bags = Bags(offsets, np.zeros((len(sizes), 2), bool))
     shares = [Ranks(rank, size).share(bags) for rank in range(size)]
     assert (shares[0].start, shares[-1].stop) == (0, len(sizes))
     assert all(left.stop == right.start for left, right in pairwise(shares))
-    parts = [bags_in(bags, share) for share in shares]
-    assert all(len(part) for part in parts)
-    assert np.concatenate([np.diff(part.offsets) for part in parts]).tolist() == sizes
-    assert np.array_equal(np.concatenate([part.features.ids for part in parts]), rows.ids)
-    assert not any(part.features.ids.flags.owndata for part in parts if part is not bags)
+    assert all(share.stop > share.start for share in shares)
 
 
 def test_three_ranks_meet_again_after_a_kill_and_take_the_steps_of_one_process(tmp_path):

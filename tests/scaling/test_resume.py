@@ -94,7 +94,8 @@ def test_an_unfinished_run_is_continued_only_by_itself(data, interrupt, tmp_path
     rarely = replace(RECIPE, trainer=replace(RECIPE.trainer, checkpoint_seconds=60))
     resumed = train(data, rarely, tmp_path, resume=True)
     assert np.array_equal(
-        resumed.model.relations.weight, train(data, RECIPE).model.relations.weight
+        resumed.model.scorer.linear.weight.detach(),
+        train(data, RECIPE).model.scorer.linear.weight.detach(),
     )
     assert not (tmp_path / CHECKPOINT).exists()
 

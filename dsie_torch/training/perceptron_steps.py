@@ -11,19 +11,16 @@ import numba
 import numpy as np
 import torch
 
-from dsie_torch.data.bags import Bags
-from dsie_torch.errors import require
 from dsie_torch.inference import Search
 from dsie_torch.inference.launch import UNPROVEN, cpu_workers, scratch, solve_bag
-from dsie_torch.inference.settings import KernelOptions
 from dsie_torch.jit import inline_kernel, kernel, leaf_kernel, parallel_kernel
 from dsie_torch.keys import KeyTable, first_positions, mix, span_keys
-from dsie_torch.nn.sparse_linear import SparseLinear
-from dsie_torch.ragged import offsets_of
+from dsie_torch.nn.scorers import SparseLinear
+from dsie_torch.ragged import offsets_of, row_of_each
+from dsie_torch.settings import KernelOptions
 from dsie_torch.simd import prefetch, sum_rows_into
-from dsie_torch.training.batches import Batches
 from dsie_torch.training.optimizer import running_mean
-from dsie_torch.training.ranks import Ranks
+from dsie_torch.training.steps import Epoch, Job, check_bounds
 from dsie_torch.training.threads import ThreadChooser
 
 _LINE = 16  # four-byte values in a cache line
@@ -228,47 +225,40 @@ def _distinct_rows(bonus: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return bonus[first_positions(numbers)], numbers
 
 
-def _check(bags: Bags, features: int) -> None:
-    """The kernels check no bounds."""
-    ids, rows = bags.features.ids, bags.features.offsets
-    require(
-        ids.min(initial=0) >= 0 and ids.max(initial=-1) < features,
-        f"feature ids must be from 0 to below the scorer's {features} features",
-    )
-    for offsets, end in ((rows, len(ids)), (bags.offsets, len(rows) - 1)):
-        rising = offsets[0] == 0 and offsets[-1] == end and (np.diff(offsets) >= 0).all()
-        require(rising, f"offsets must rise from 0 to {end}")
-    require(len(bags.offsets) == len(bags) + 1, "the bags' offsets and facts differ in number")
+class PerceptronSteps:
+    """Each rank takes neighbouring bags, so that it reads only its own part of mapped arrays."""
 
-
-class CompiledSteps:
-    def __init__(
-        self, scorer: SparseLinear, bags: Bags, bonus: torch.Tensor, search: Search, ranks: Ranks
-    ) -> None:
-        _check(bags, len(scorer.weight))
+    def __init__(self, job: Job, scorer: SparseLinear, search: Search) -> None:
+        features, share = check_bounds(job.bags, scorer), job.ranks.share(job.bags)
+        offsets = job.bags.offsets[share.start : share.stop + 1]
+        rows = features.offsets[offsets[0] : offsets[-1] + 1]
+        ids, rows, offsets = features.ids[rows[0] : rows[-1]], rows - rows[0], offsets - offsets[0]
+        self._share, self._facts = share, job.bags.facts[share]
+        self._bag_of_row, self._fact_count = row_of_each(offsets), int(self._facts.sum())
+        bonus = job.dense_bonus(np.arange(share.start, share.stop))
         # NumPy asks for huge pages and torch does not, which is a sixth of a large epoch.
         scorer.weight.data = torch.from_numpy(scorer.weight.detach().numpy().copy())
         self._weight, self._options = scorer.weight.detach(), search.for_kernel()
-        self._ranks = ranks
+        self._ranks = job.ranks
         # Few weights ever change, so only those have a lag for averaging.
         self._changed, self._ledger, self._steps = KeyTable(), np.zeros((0, 2), np.float32), 0
-        self._sizes, workers = np.diff(bags.offsets), cpu_workers()
+        self._sizes, workers = np.diff(offsets), cpu_workers()
         self._chooser, self._version = ThreadChooser(workers), self._weight._version
         largest, labels = int(self._sizes.max()), bonus.shape[1]
-        most_features = np.diff(bags.features.offsets[bags.offsets]).max()
-        bonuses, bonus_row = _distinct_rows(bonus.detach().cpu().contiguous().numpy())
+        most_features = np.diff(rows[offsets]).max()
+        bonuses, bonus_row = _distinct_rows(bonus)
         ints, reals = scratch(workers, largest, labels)
         self._state = _State(
             weight=self._weight.numpy(),
             in_use=self._weight.any(dim=1).numpy().view(np.uint8),
-            ids=bags.features.ids,
-            row_offsets=bags.features.offsets,
-            bag_offsets=bags.offsets,
+            ids=ids,
+            row_offsets=rows,
+            bag_offsets=offsets,
             bonus=bonuses,
             bonus_row=bonus_row,
             rewarded=(bonuses.max(axis=1) > 0)[bonus_row],
             targets=np.zeros(0, np.int32),
-            first_bag=0,
+            first_bag=share.start,
             taken=np.zeros((workers, _RUN + most_features + 1), np.int32),
             ends=np.zeros((workers, _RUN + largest + _LINE), np.int64),
             scores=np.zeros((workers, largest + _LINE, labels), np.float32),
@@ -278,23 +268,29 @@ class CompiledSteps:
             reals=reals.numpy(),
         )
 
-    def run(self, batches: Batches, seed: int, hard: bool) -> tuple[np.ndarray, int, int]:
-        """Returns each sentence's target, the mistakes, and the bags with no proven optimum."""
-        order, cuts, first_bag = batches
+    def run(self, epoch: Epoch) -> torch.Tensor:
+        order, cuts, share = epoch.order, epoch.cuts, self._share
+        if self._ranks.size > 1:
+            own = np.flatnonzero((order >= share.start) & (order < share.stop))
+            order, cuts = order[own] - share.start, np.searchsorted(own, cuts)
         targets = np.zeros(self._state.bag_offsets[-1], np.int32)
-        state = self._state._replace(targets=targets, first_bag=first_bag)
+        state = self._state._replace(targets=targets)
         if self._version != self._weight._version:  # the caller has changed the weights
             self._version, state.in_use[:] = self._weight._version, self._weight.any(dim=1).numpy()
         sentences = np.diff(offsets_of(self._sizes[order])[cuts])
         found = np.zeros((len(state.ints), 1 + sentences.max(), 3), np.int64)
         mistakes = unproven = 0
         for (start, end), size in zip(pairwise(cuts.tolist()), sentences.tolist(), strict=True):
-            job = state, order[start:end], found, hard, seed, self._options
+            job = state, order[start:end], found, epoch.hard, epoch.seed, self._options
             threads, began = self._chooser.threads, time.perf_counter()
             unproven += _label(threads, *job) if threads > 1 else _label_share(0, 1, *job)
             self._chooser.step_done(time.perf_counter() - began, size)
             mistakes += self._learn(found[:threads])
-        return state.targets, mistakes, unproven
+        rows = np.flatnonzero(targets != 0)
+        cells = np.sort(self._bag_of_row[rows] * self._facts.shape[1] + targets[rows])
+        stated = cells[np.diff(cells, prepend=-1) > 0]
+        known = int(self._facts.ravel()[stated].sum())
+        return torch.tensor([mistakes, self._fact_count - known, len(stated) - known, unproven])
 
     def _learn(self, found: np.ndarray) -> int:
         weight, in_use, ids, offsets = self._state[:4]
@@ -312,7 +308,7 @@ class CompiledSteps:
         mean, cells = self._weight.clone(), torch.from_numpy(self._changed.keys)
         lag = torch.from_numpy(self._ledger[: len(cells), 0])
         mean.view(-1)[cells] = running_mean(mean.view(-1)[cells], lag, self._steps)
-        return {"weight": mean}
+        return {"scorer.linear.weight": mean}
 
     def state_dict(self) -> dict[str, torch.Tensor]:
         cells = torch.from_numpy(np.flatnonzero(self._state.weight != 0))

@@ -1,6 +1,0 @@
-defaults:
-  - popularity
-  - alignment
-  - _self_
-
-popularity: true

@@ -1,2 +1,0 @@
-popularity: false
-alignment: false
