@@ -130,8 +130,8 @@ def _packed(value: Any, name: str, arrays: dict[str, np.ndarray], folder: Path) 
         return {"value": plain} if isinstance(plain, dict) else plain
     tree: dict[str, Any] = {"class": _name_of(type(value))}
     if save_folder := getattr(value, "save_folder", None):
-        save_folder(folder / name)
-        return tree | {"folder": name}
+        save_folder(folder / (own := name.replace(".", "-")))
+        return tree | {"folder": own}
     settings = _settings(value)
     for key, item in settings.items():
         typed = not dataclasses.is_dataclass(item) or key in _hints(type(value))

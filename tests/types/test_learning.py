@@ -20,9 +20,8 @@ from tests.types.planted import conll
 
 
 def test_side_information_finds_the_type_that_is_meant(prepared, planted):
-    passages, truth = prepared.passages, planted[1]
-    firsts = prepared.bags.offsets[:-1]
-    names = [passages.words_of(passages.sentence[at])[passages.spans[at, 0, 0]] for at in firsts]
+    firsts, truth = prepared.bags.candidates.take(prepared.bags.offsets[:-1]), planted[1]
+    names = [firsts.text.spell(start, start + 1) for start in firsts.spans[:, 0, 0]]
     wanted = np.array([[truth[name.title()] == kind for kind in prepared.labels] for name in names])
     assert (prepared.bags.facts == wanted).all(axis=1).mean() < 0.75
     assert (prepared.meant == wanted).all(axis=1).mean() > 0.95
@@ -62,9 +61,11 @@ def test_the_scorer_never_reads_the_name(prepared):
     model = train(prepared, MINTZ_STAR).model
     assert model.typing.names is not None
     alone = replace(MINTZ_STAR, side_info=replace(MINTZ_STAR.side_info, prior=False))
-    without = train(prepared, alone).model
+    pinned = replace(prepared, settings=prepared.settings | {"features": "context"})
+    assert train(prepared, alone).metrics["settings"]["data"]["features"] == "full"
+    without = train(pinned, alone).model
     assert without.typing.names is None
-    assert np.array_equal(without.relations.weight, model.relations.weight)
+    assert np.array_equal(*(each.scorer.scorer.linear.weight.detach() for each in (without, model)))
 
 
 def test_dev_moves_the_shares_of_the_types_and_test_does_not(prepared, settings, tmp_path):
