@@ -21,7 +21,8 @@ def settings(schema: type[Settings], node: DictConfig | dict[str, Any], prefix: 
     OmegaConf.set_readonly(typed, False)
     try:
         # Reading a value resolves it, and the merge must not do so again.
-        values = {key: literal(item) if type(item := node[key]) is str else item for key in node}
+        values = {str(key): node[str(key)] for key in node}  # `items` would hide a missing one
+        values = {key: literal(item) if type(item) is str else item for key, item in values.items()}
         return cast(Settings, OmegaConf.to_object(OmegaConf.merge(typed, values)))
     except MissingMandatoryValue:
         raise
@@ -38,6 +39,14 @@ class RunSettings:
 
 def run_settings(config: DictConfig) -> RunSettings:
     return settings(RunSettings, {"overwrite": config.overwrite, "seed": config.seed}, "")
+
+
+def scorer_classes(config: DictConfig) -> list[Any]:
+    """The class that `scorer.target` names, which a saved model of the user's own needs."""
+    from dsie_torch.pipelines.recipe import CustomSettings
+
+    target = config.scorer.get("target")
+    return [CustomSettings(str(target)).imported()] if target else []
 
 
 def in_sweep() -> bool:

@@ -10,11 +10,12 @@ from dsie_torch.cli.job import start_job
 from dsie_torch.cli.summary import print_metrics
 from dsie_torch.data.side_info import SideInfo
 from dsie_torch.encoding.settings import EncoderSettings
+from dsie_torch.errors import require
 from dsie_torch.nn.model import usable_device
 from dsie_torch.pipelines.preparation import prepare
 from dsie_torch.pipelines.recipe import DNMAR, RECIPES, CustomSettings, Recipe
 from dsie_torch.pipelines.training import follow, train
-from dsie_torch.settings import DataSettings, Search, TrainerSettings
+from dsie_torch.settings import DataSettings, Search, TrainerSettings, changed
 
 
 def recipe_of(config: DictConfig) -> Recipe:
@@ -36,7 +37,12 @@ def recipe_of(config: DictConfig) -> Recipe:
 def data_of(config: DictConfig) -> DataSettings:
     keys = {key: value for key, value in config.data.items() if key != "base_url"}
     data = settings(DataSettings, keys, "data")
-    return replace(data, features=data.features or recipe_of(config).features(data.task))
+    recipe, sparse = recipe_of(config), {"features", "min_count"} & {*changed(data)}
+    require(
+        not (recipe.custom and sparse),
+        f"data.{min(sparse, default='')} has no effect with a scorer of your own: leave it out",
+    )
+    return replace(data, features=data.features or recipe.features(data.task))
 
 
 def run(config: DictConfig) -> float | None:

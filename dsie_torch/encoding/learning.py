@@ -186,10 +186,8 @@ class EncoderStage:
         )
         candidates = bags.readable().take(rows)
         self._bags = Bags(offsets, (self._bonus > 0).numpy(), candidates)
-        began, cache = (
-            time.perf_counter(),
-            cache_folder() / "states" if settings.keep_states else None,
-        )
+        began = time.perf_counter()
+        cache = cache_folder() / "states" if settings.keep_states else None
         reader = FrozenReader(self._encoder, cache, self._progress)
         states, layouts = reader.read(candidates), layouts_of(candidates)
         encoded = time.perf_counter()

@@ -11,19 +11,18 @@ from dsie_torch.text.tokens import Vocabulary
 class Excerpts:
     def __init__(self) -> None:
         self._parts: list[tuple[np.ndarray, ...]] = []
-        self._tokens = 0
+        self._tokens, self._vocabulary = 0, Vocabulary()
 
     def add(self, source: Corpus, mentions: np.ndarray) -> None:
-        """Keep these mentions and their sentences. All sources share one vocabulary."""
+        """Keep these mentions and their sentences."""
         sentences, places = np.unique(source.mentions.sentence[mentions], return_inverse=True)
         positions, offsets = take_rows(source.text.sentence_offsets, sentences)
         shift = (self._tokens + offsets[:-1] - source.text.sentence_offsets[sentences])[places]
         starts, ends = source.mentions.start[mentions], source.mentions.end[mentions]
-        self._parts.append(
-            (source.text.tokens[positions], np.diff(offsets), starts + shift, ends + shift)
-        )
+        tokens = self._vocabulary.adopt(source.text.words, source.text.tokens[positions])
+        self._parts.append((tokens, np.diff(offsets), starts + shift, ends + shift))
         self._tokens += len(positions)
 
-    def corpus(self, vocabulary: Vocabulary) -> Corpus:
+    def corpus(self) -> Corpus:
         tokens, lengths, starts, ends = map(np.concatenate, zip(*self._parts, strict=True))
-        return Sentences(vocabulary, tokens, offsets_of(lengths)).with_spans(starts, ends)
+        return Sentences(self._vocabulary, tokens, offsets_of(lengths)).with_spans(starts, ends)

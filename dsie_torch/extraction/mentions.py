@@ -16,7 +16,7 @@ from dsie_torch.text.names import NameMatcher, word_keys
 from dsie_torch.text.tokens import Vocabulary
 from dsie_torch.text.words import WordProperty
 
-_MAX_WORDS = 200_000
+_MAX_WORDS = 2_000_000
 
 
 def _has_capital(words: list[str]) -> np.ndarray:

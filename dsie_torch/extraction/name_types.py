@@ -101,7 +101,7 @@ def _uses(batches: Iterable[Linked]) -> tuple[Corpus, np.ndarray, np.ndarray, pd
         given.append(np.array([*part.type_names, None], object)[part.types[at[kept]]])
         np.add.at(uses, names[kept], 1)
     kinds = pd.Series(np.concatenate(given), dtype=object)
-    return excerpts.corpus(vocabulary), np.concatenate(owners), numbers.keys, kinds
+    return excerpts.corpus(), np.concatenate(owners), numbers.keys, kinds
 
 
 def _induced(

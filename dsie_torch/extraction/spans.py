@@ -21,7 +21,7 @@ class Sentences(NamedTuple):
         """A corpus with these mentions, and no entities, types or instances yet."""
         unknown, none = np.full(len(starts), -1), np.empty(0, np.int64)
         mentions = SentenceMentions(self.holding(starts), starts, ends, unknown, unknown)
-        text = Text(self.vocabulary.words, self.tokens, self.offsets, self.offsets[[0, -1]], [""])
+        text = Text(*self.vocabulary.export(self.tokens), self.offsets, self.offsets[[0, -1]], [""])
         return Corpus(
             "the documents", [], text, mentions, [], [], none, none, [], none.reshape(0, 2)
         )

@@ -71,7 +71,7 @@ def _settings(module: nn.Module) -> dict[str, Any]:
     """A plain module must keep each argument of its constructor as an attribute."""
     kind = type(module)
     signature = inspect.signature(kind.__init__)
-    if isinstance(module, Component):
+    if "_arguments" in vars(module):
         args, kwargs = vars(module)["_arguments"]
         _, *given = signature.bind(module, *args, **kwargs).arguments.items()
     else:

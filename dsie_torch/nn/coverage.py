@@ -13,15 +13,56 @@ import torch
 from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
-from dsie_torch.data.bags import Bags
-from dsie_torch.data.coverage_evidence import coverage_evidence, implied_rates
+from dsie_torch.data.bags import Bags, number_rows, unordered_pairs
+from dsie_torch.data.side_info import facts_per_entity
 from dsie_torch.errors import require
 from dsie_torch.nn.missing_data import HardConstraints, MissingDataModel
-from dsie_torch.ragged import offsets_of, take_rows
+from dsie_torch.ragged import offsets_of, row_of_each, take_rows
 
 _ROUNDS = 30
 _MOST_PARAMETERS = 7  # three, and a weight for each kind of evidence
 _RAREST, _SAMPLING = 0.003, 5  # a cell outside the table is sampled at 5 times its odds
+
+
+def _columns(bags: Bags) -> list[np.ndarray]:
+    sentences, facts = np.diff(bags.offsets), np.count_nonzero(bags.facts, axis=1)
+    if bags.pairs is None or np.array_equal(*bags.pairs.T):
+        return [sentences]
+    # A pair's own facts, and its reverse's, would give the answer away.
+    pair = unordered_pairs(bags)
+    own, entities = np.bincount(pair, facts)[pair], bags.pairs.max() + 1
+    in_table = facts_per_entity(bags.pairs, facts, entities)[bags.pairs.T]
+    popularity = in_table.min(axis=0) if bags.popularity is None else bags.popularity
+    others = [np.maximum(count - own, 0) + 1 for count in (popularity, in_table.max(axis=0))]
+    return [sentences, *others]
+
+
+def coverage_evidence(bags: Bags, popularity: bool) -> np.ndarray:
+    """[bags, kinds] a constant 1 and, with `popularity`, logarithms of counts.
+
+    They count the pair's sentences, and each entity's other facts. Each is 0 for the average pair
+    of the table.
+    """
+    columns = _columns(bags) if popularity else []
+    listed = bags.facts.any(axis=1)
+    centred = [column - column[listed].mean() for column in map(np.log, columns)]
+    return np.stack([np.ones(len(bags)), *centred], 1)
+
+
+def implied_rates(bags: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """For each fact, how often the table adds its relation to a commoner one that the pair has.
+
+    A capital is also contained, and a sentence that says only the latter is no example of the
+    former. The facts are in order of their bags.
+
+    >>> implied_rates(np.array([0, 0, 1, 2, 3]), np.array([1, 2, 1, 1, 1])).tolist()
+    [0.0, 0.25, 0.0, 0.0, 0.0]
+    """
+    others, offsets = take_rows(offsets_of(np.bincount(bags)), bags)
+    own, other, counts = labels[row_of_each(offsets)], labels[others], np.bincount(labels)
+    both, _ = number_rows(own, other)
+    rates = np.bincount(both)[both] / counts[other] * (counts[other] > counts[own])
+    return np.maximum.reduceat(rates, offsets[:-1])
 
 
 class Coverage(NamedTuple):
@@ -114,10 +155,8 @@ class EstimatedCoverage(MissingDataModel):
 
     def start(self, bags: Bags) -> None:
         require(bags.facts.any(), "there are no facts to train on")
-        self._evidence, self._rates = (
-            coverage_evidence(bags, self.popularity),
-            _base_rates(bags.facts),
-        )
+        self._evidence = coverage_evidence(bags, self.popularity)
+        self._rates = _base_rates(bags.facts)
         owners, labels = np.divmod(np.flatnonzero(bags.facts), bags.facts.shape[1])
         self._implied = implied_rates(owners, labels) * self.implications  # [facts]
         self._fact_offsets = offsets_of(np.bincount(owners, minlength=len(bags)))

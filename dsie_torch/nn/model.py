@@ -76,12 +76,8 @@ class Model(Component):
             f"{type(missing).__name__} must subclass dsie_torch.nn.MissingDataModel",
         )
         self.multilabel = not isinstance(loss, PerceptronLoss) if multilabel is None else multilabel
-        parts = {"scorer": scorer, "missing": self.missing, "loss": self.loss}
-        if type(self).__init__ is Model.__init__:  # so that the default parts are saved by name too
-            self._arguments = (
-                (),
-                parts | {"labels": self.labels, "multilabel": self.multilabel, "arity": arity},
-            )
+        if type(self).__init__ is Model.__init__:  # save the parts as they are by then
+            del self._arguments
         self.register_buffer("slope", torch.ones(()))
         self.register_buffer("shift", torch.zeros(len(labels)))
         self.register_buffer("rivalry", torch.zeros(()))
@@ -117,10 +113,8 @@ class Model(Component):
 
     def table_loss(self, scores: torch.Tensor, batch: Batch) -> torch.Tensor:
         """How badly `scores` explain the table, summed over the batch's bags."""
-        bonus, more = (
-            self.missing.bonus(batch.bags, batch.chosen).to(scores.device),
-            dict[str, Any](),
-        )
+        bonus = self.missing.bonus(batch.bags, batch.chosen).to(scores.device)
+        more: dict[str, Any] = {}
         if batch.hard:
             bonus = bonus.masked_fill(bonus < 0, -torch.inf)
         if batch.bags.weights is not None:
@@ -196,10 +190,8 @@ class Model(Component):
 
     def explain(self, candidates: Candidates, row: int, label: str) -> list[tuple[str, float]]:
         """What each feature adds to `label`'s lead over NA (or the mean type), largest first."""
-        parts, at = (
-            self.contributions(candidates.take(slice(row, row + 1))),
-            self.labels.index(label),
-        )
+        parts = self.contributions(candidates.take(slice(row, row + 1)))
+        at = self.labels.index(label)
         leads = [(name, float(part[at] - part[0])) for name, part in parts.items()]
         return sorted(leads, key=lambda lead: -lead[1])
 

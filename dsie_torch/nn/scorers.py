@@ -1,6 +1,5 @@
 """What a scorer is, and the one over sparse binary features."""
 
-import sys
 from functools import cached_property
 from itertools import compress
 
@@ -68,7 +67,7 @@ class SparseScorer(Scorer):
     """
 
     bias: torch.Tensor | None
-    rows_a_call = sys.maxsize
+    rows_a_call = 100_000
 
     def __init__(
         self,
@@ -93,10 +92,8 @@ class SparseScorer(Scorer):
     ) -> "SparseScorer":
         """Zero weights: for a perceptron or, with a `dropout`, as log-odds from the base rates."""
         assert bags.keys is not None
-        linear, counts = (
-            SparseLinear(len(bags.keys), bags.facts.shape[1]),
-            np.count_nonzero(bags.facts, axis=0),
-        )
+        linear = SparseLinear(len(bags.keys), bags.facts.shape[1])
+        counts = np.count_nonzero(bags.facts, axis=0)
         bias = torch.from_numpy(np.log((counts + 0.5) / bags.offsets[-1], dtype=np.float32))
         bias[0] = 0
         return SparseScorer(

@@ -47,10 +47,8 @@ def _blended(main: RelationModel, others: list[RelationModel]) -> RelationModel:
     table, everyone = KeyTable(), [main, *others]
     scorers: list[Any] = [one.scorer.cpu() for one in everyone]
     rows = [table.add(scorer.keys) for scorer in scorers]
-    weight, bias = (
-        torch.zeros(len(table), len(main.labels)),
-        torch.full((len(main.labels),), _BLEND_SHIFT),
-    )
+    weight = torch.zeros(len(table), len(main.labels))
+    bias = torch.full((len(main.labels),), _BLEND_SHIFT)
     for one, scorer, at in zip(everyone, scorers, rows, strict=True):
         share = odds_scale(one) / (2 if one is main else 2 * len(others))
         own = scorer.linear.weight.detach()
@@ -67,10 +65,8 @@ def _fit(
     corpus: Corpus, bags: Grouping, typer: Classifier | None, recipe: Recipe, how: LearnSettings
 ) -> Run:
     counts = facts_per_entity(bags.pairs, bags.facts.sum(axis=1), len(corpus.entities))
-    inputs, settings = (
-        (corpus, bags, counts, typer),
-        DataSettings(min_count=1 + (len(corpus) > _SMALL_CORPUS)),
-    )
+    inputs = corpus, bags, counts, typer
+    settings = DataSettings(min_count=1 + (len(corpus) > _SMALL_CORPUS))
     features = how.features or recipe.features("relations")
     run = train(bag_up(*inputs, replace(settings, features=features)), recipe)
     if not how.perceptrons:

@@ -57,10 +57,8 @@ class Prepared:
         return self.bags.keys
 
     def _featurized(self, features: str, candidates: Candidates) -> "Prepared":
-        sets, least = (
-            MENTION_FEATURES if self.task == "types" else FEATURE_SETS,
-            self.settings["min_count"],
-        )
+        sets = MENTION_FEATURES if self.task == "types" else FEATURE_SETS
+        least = self.settings["min_count"]
         templates = None if candidates.given else sets[features]
         keys, rows = number_features(
             Featurizer(templates).keys(with_types(candidates, self.typer)), least

@@ -201,10 +201,8 @@ class LikelihoodSteps:
             int(np.diff(each).max()) for each in (bags.offsets, features.offsets[bags.offsets])
         )
         self._layout = Layout(features.ids, features.offsets, bags.offsets, *sizes)
-        self._steps, self.fold = (
-            Steps(float(rate), float(scorer.dropout), _FAINT),
-            job.draws() % _FOLDS,
-        )
+        self._steps = Steps(float(rate), float(scorer.dropout), _FAINT)
+        self.fold = job.draws() % _FOLDS
         assert scorer.bias is not None
         self._bias, start = scorer.bias.numpy().copy(), linear.weight.detach().numpy()
         self._weight, self._squares = np.zeros((2, _FOLDS, *start.shape), np.float32)

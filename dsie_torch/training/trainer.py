@@ -147,11 +147,8 @@ class Trainer:
         return steps
 
     def _epoch(self, number: int) -> Epoch:
-        bags, settings, rng = (
-            self.bags,
-            self.settings,
-            np.random.default_rng([self._job.seed, number]),
-        )
+        bags, settings = self.bags, self.settings
+        rng = np.random.default_rng([self._job.seed, number])
         size, held = settings.batch_size, []
         if bags.groups is None:  # the first epochs and small data sets need many short steps
             size = min(size, max(16, number * len(bags) // _FIRST_EPOCH_STEPS))
@@ -188,7 +185,8 @@ class Trainer:
         if self._finished:  # or they would be averaged twice
             return {}
         final, steps = self.steps.final_weights(), self.steps
-        if isinstance(steps, AutogradSteps) and (held := self._epoch(self.settings.epochs).held):
+        held = self._epoch(1).held if self._held.any() else []
+        if isinstance(steps, AutogradSteps) and held and self.model.missing.held_out_epochs >= 1:
             with self._using(final):
                 slope, shift = self.model.eval().missing.calibration(*steps.held_out(held))
             final["slope"] = torch.full_like(self.model.slope, slope)

@@ -83,3 +83,14 @@ def test_the_second_round_learns_the_exact_posterior():
     expected = torch.stack([first * (1 + second), second * (1 + first)]) * bonus[0, 1].exp() / total
     targets = posterior(scores, np.array([0, 2]), bonus)
     assert torch.allclose(targets[:, 0], expected)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("recipe", [DNMAR_AUTO, DNMAR_STAR], ids=["likelihood", "solver"])
+@pytest.mark.usefixtures("hasty")
+def test_fine_tuning_on_cuda_is_repeated_by_the_cpu(data, files, tiny, recipe, tmp_path):
+    recipe = replace(recipe, trainer=replace(recipe.trainer, device="cuda"))
+    run = train(data, with_encoder(recipe, tiny, fine_tune=True, epochs=1), tmp_path / "run")
+    assert run.model.device.type == "cuda" and run.metrics["test"]["ap"] > 0.7
+    again = evaluate(RelationModel.load(tmp_path / "run/model"), files["test"])
+    assert again["test"]["ap"] == pytest.approx(run.metrics["test"]["ap"], abs=0.01)

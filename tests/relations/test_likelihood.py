@@ -10,11 +10,10 @@ from scipy.special import expit
 
 from dsie_torch import DataSettings, InputError, RelationModel, prepare, read_instances, train
 from dsie_torch.data.bags import Bags, sentence_bags
-from dsie_torch.data.coverage_evidence import coverage_evidence
 from dsie_torch.data.rows import SparseRows
 from dsie_torch.evaluation.calibration import calibration
 from dsie_torch.nn import EstimatedCoverage, MarginalLoss, Model, SparseLinear, SparseScorer
-from dsie_torch.nn.coverage import Coverage
+from dsie_torch.nn.coverage import Coverage, coverage_evidence
 from dsie_torch.nn.missing_data import FixedBonus
 from dsie_torch.pipelines.recipe import DNMAR_AUTO, MINTZ, MULTIR, XU13, AutoSettings
 from dsie_torch.pipelines.training import make_trainer

@@ -79,6 +79,7 @@ def test_any_changed_key_is_reported():
         "model=multir side_info=popularity",
         "model=xu13 side_info=alignment",
         "side_info.prior=true",
+        "data.features=full scorer=custom scorer.target=tests.relations.scorers.Words",
         "trainer.learning_rate=1",
         "task=types model=dnmar_auto model.rivalry=0",
         "scorer=encoder scorer.fine_tune_epochs=2",
@@ -87,7 +88,7 @@ def test_any_changed_key_is_reported():
 )
 def test_a_key_with_no_effect_is_refused(overrides):
     with pytest.raises(InputError, match=r"has no effect with|needs scorer\.fine_tune"):
-        recipe_of(composed(*overrides.split()))
+        data_of(composed(*overrides.split()))
 
 
 def test_a_rank_touches_no_device_before_it_has_chosen_one(monkeypatch):
