@@ -10,7 +10,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from dsie_torch.cli.arguments import literal
-from dsie_torch.errors import InputError
+from dsie_torch.errors import InputError, require
 
 Settings = TypeVar("Settings")
 
@@ -41,12 +41,15 @@ def run_settings(config: DictConfig) -> RunSettings:
     return settings(RunSettings, {"overwrite": config.overwrite, "seed": config.seed}, "")
 
 
-def scorer_classes(config: DictConfig) -> list[Any]:
-    """The class that `scorer.target` names, which a saved model of the user's own needs."""
+def register_scorer(config: DictConfig) -> None:
+    """Make the class of `scorer=custom` known, as a saved model of the user's own needs."""
+    from dsie_torch.nn import register  # not every command needs torch
     from dsie_torch.pipelines.recipe import CustomSettings
 
-    target = config.scorer.get("target")
-    return [CustomSettings(str(target)).imported()] if target else []
+    if "settings" in config.scorer:
+        register(CustomSettings(str(config.scorer.target)).imported())
+    else:
+        require(not config.scorer, "a saved model brings its scorer: leave scorer= out")
 
 
 def in_sweep() -> bool:

@@ -162,7 +162,7 @@ def load_component(folder: Path, stem: str, classes: Iterable[type[nn.Module]] =
         require(
             name in passed or name in _known,
             f"{folder} needs the class {name}. Define or import it, or pass classes=[{name}]; "
-            f"on the command line, give scorer.target=MODULE.{name}",
+            f"on the command line, give scorer=custom scorer.target=MODULE.{name}",
         )
         return passed.get(name) or _known[name]
 
