@@ -1,14 +1,16 @@
 defaults:
   - run
+  - scorer: sparse  # or custom, to name the class of a model of your own
   - _self_
 
 model_dir: ???
 data:
   test: ???
 trainer:
-  device: cpu  # for a model with an encoder
+  device: cpu
 
 hydra:
+  searchpath: [pkg://dsie_torch.cli.groups]
   help:
     header: |
       Measure a saved model. The test file's format decides the protocol.

@@ -4,7 +4,7 @@ defaults:
   - side_info: none
   - inference: local_search
   - trainer: default
-  - scorer: sparse
+  - scorer: default   # or network, sparse, encoder, custom
   - _self_
   - model: dnmar_auto
   - task: relations
@@ -17,9 +17,9 @@ lists: null         # more names with their classes, such as entities.csv from d
 model_dir: null     # apply this saved model instead of training one
 
 format: csv         # or tsv, parquet, jsonl
-perceptrons: 4      # DNMAR* models that give a second opinion; 0 leaves model= alone
-held_out: 0.2       # share of the table's pairs hidden to estimate quality; 0 skips the estimate
-language: en        # picks the stop list
+min_score: 0.3      # the lowest score that is listed
+held_out: 0.1       # share of the table's pairs hidden to estimate quality; 0 skips the estimate
+language: null      # such as en or ru; by default the text tells
 spacy: null         # a spaCy pipeline, such as en_core_web_sm
 
 data:

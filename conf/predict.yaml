@@ -1,5 +1,6 @@
 defaults:
   - command
+  - scorer: sparse  # or custom, to name the class of a model of your own
   - _self_
 
 model_dir: ???
@@ -8,9 +9,10 @@ output: ???
 overwrite: false  # replace earlier predictions at output=
 explain: 0
 trainer:
-  device: cpu  # for a model with an encoder
+  device: cpu
 
 hydra:
+  searchpath: [pkg://dsie_torch.cli.groups]
   help:
     header: |
       Write a JSON line for each instance of a file, with the probability of every label.

@@ -10,7 +10,7 @@ _HOMES = {
     "InputError": "errors",
     "extract": "pipelines.extract",
     "Extractor": "pipelines.extract",
-    "LearnSettings": "pipelines.document_training",
+    "LearnSettings": "pipelines.learning",
     "extract_types": "pipelines.extract_types",
     "apply_types": "pipelines.extract_types",
     "read_instances": "io.instances",
@@ -29,6 +29,7 @@ _HOMES = {
     "RelationModel": "pipelines.model",
     "Model": "nn",
     "Trainer": "training",
+    "NetworkSettings": "settings",
     "TrainerSettings": "settings",
     "predict": "pipelines.scoring",
     "evaluate": "pipelines.scoring",
@@ -37,7 +38,7 @@ _HOMES = {
     "find_with_patterns": "pipelines.expand",
     "Tagger": "pipelines.tag",
 }
-_SUBPACKAGES = ("cpi", "inference", "nn", "training")
+_SUBPACKAGES = ("cpi", "inference", "nn", "reading", "training")
 
 __all__ = list(_HOMES)
 

@@ -154,3 +154,10 @@ class KeyTable:
 def first_positions(ids: np.ndarray, known: int = 0) -> np.ndarray:
     """Where each id from `known` up first occurs, for ids as `KeyTable.add` gives them."""
     return np.flatnonzero(np.diff(np.maximum.accumulate(ids.clip(known - 1)), prepend=known - 1))
+
+
+def row_keys(*columns: np.ndarray) -> np.ndarray:
+    """One key for each row of some columns of whole numbers."""
+    starts = np.arange(len(columns[0])) * len(columns)
+    values = np.stack(columns, 1, dtype=np.int64).ravel()
+    return span_keys(values, starts, starts + len(columns))

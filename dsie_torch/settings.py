@@ -80,6 +80,19 @@ class TrainerSettings:
 
 
 @dataclass(frozen=True)
+class NetworkSettings:
+    """The default scorer of `extract`."""
+
+    width: int = 96  # of a token's state
+    epochs: int = 5  # a small text gets more
+    tokens: int = 1_000_000  # around the table's pairs, that are learned from at most
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            require(value > 0, f"scorer.{name} must be above 0, not {value}")
+
+
+@dataclass(frozen=True)
 class DataSettings:
     """Files are paths or URLs. With none, the generated corpus is used."""
 

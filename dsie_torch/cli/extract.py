@@ -4,15 +4,14 @@ from dataclasses import asdict
 
 from omegaconf import DictConfig
 
-from dsie_torch.cli.config import run_folder, run_settings, settings
+from dsie_torch.cli.config import register_scorer, run_folder, run_settings, settings
 from dsie_torch.cli.extract_types import run_types
 from dsie_torch.cli.summary import print_notes, print_rows
 from dsie_torch.cli.train import recipe_of
 from dsie_torch.errors import require
 from dsie_torch.io.outputs import output_folder
-from dsie_torch.pipelines.document_training import LearnSettings
-from dsie_torch.pipelines.documents import ReadSettings
-from dsie_torch.pipelines.extract import Extraction, Extractor, extract, results
+from dsie_torch.pipelines.extract import Extraction, Extractor, ReadSettings, extract, results
+from dsie_torch.pipelines.learning import LearnSettings
 
 _SHOWN = 5
 
@@ -28,6 +27,8 @@ def _print_summary(result: Extraction, out: object) -> None:
     print("{new:,} new facts and {known:,} known ones".format(**metrics["facts"]))
     if held_out := metrics.get("held_out"):
         print("{came_back:,} of {hidden:,} hidden facts came back".format(**held_out))
+    for name, reason in metrics.get("not_learned", {}).items():
+        print(f"not learned: {name}: {reason}")
     if metrics["status"] != "ok":
         print(f"{metrics['status']}: {metrics['problem']}")
     print(f"open {out}")
@@ -38,11 +39,15 @@ def run(config: DictConfig) -> None:
     require(
         config.facts or config.model_dir, "give facts=FILE to learn from, or model_dir=DIR to apply"
     )
-    given = {name: config[name] for name in ("language", "spacy", "workers", "cluster")}
+    given = {
+        name: config[name] for name in ("min_score", "language", "spacy", "workers", "cluster")
+    }
     reading = asdict(settings(ReadSettings, given | {"progress": True}, ""))
     overwrite = run_settings(config).overwrite
     names, inputs = results(config.format), (docs, *tables, config.model_dir)
     with output_folder(run_folder(config), "extract", names, overwrite, inputs) as out:
+        if config.model_dir:
+            register_scorer(config)
         saved = Extractor.load(config.model_dir) if config.model_dir else None
         if config.data.task == "types" or (saved and saved.model.typing):
             run_types(config, saved.model if saved else None, out, **reading)
@@ -50,7 +55,7 @@ def run(config: DictConfig) -> None:
         if saved:
             result = saved.extract(docs, *tables, **reading)
         else:
-            given = {name: config[name] for name in ("perceptrons", "held_out")}
+            given = {name: config[name] for name in ("held_out",)}
             learning = settings(LearnSettings, given | {"features": config.data.features}, "")
             result = extract(docs, *tables, recipe=recipe_of(config), learning=learning, **reading)
         result.save(out, config.format)

@@ -23,7 +23,9 @@ def run_types(
     if model:
         result = apply_types(model, *sources, **reading)
     else:
-        result = extract_types(*sources, recipe=recipe_of(config), **reading)
+        result = extract_types(
+            *sources, recipe=recipe_of(config), features=config.data.features, **reading
+        )
     result.save(out, config.format)
     for source in result.metrics["inputs"].values():
         print_notes(source["path"], source["notes"])

@@ -2,7 +2,7 @@
 
 from omegaconf import DictConfig
 
-from dsie_torch.cli.config import settings
+from dsie_torch.cli.config import register_scorer, settings
 from dsie_torch.cli.summary import print_notes
 from dsie_torch.errors import require
 from dsie_torch.pipelines.model import RelationModel
@@ -11,6 +11,7 @@ from dsie_torch.training import TrainerSettings
 
 
 def model_of(config: DictConfig) -> RelationModel:
+    register_scorer(config)
     device = settings(TrainerSettings, config.trainer, "trainer").device
     return RelationModel.load(config.model_dir, device)
 

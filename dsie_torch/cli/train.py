@@ -15,19 +15,29 @@ from dsie_torch.nn.model import usable_device
 from dsie_torch.pipelines.preparation import prepare
 from dsie_torch.pipelines.recipe import DNMAR, RECIPES, CustomSettings, Recipe
 from dsie_torch.pipelines.training import follow, train
-from dsie_torch.settings import DataSettings, Search, TrainerSettings, changed
+from dsie_torch.settings import DataSettings, NetworkSettings, Search, TrainerSettings, changed
+
+
+def scorer_of(node: DictConfig) -> Any:
+    for key, kind in (
+        ("target", CustomSettings),
+        ("encoder", EncoderSettings),
+        ("width", NetworkSettings),
+    ):
+        if key in node.keys():  # noqa: SIM118 - `in` passes over a key that has no value yet
+            return settings(kind, node, "scorer")
+    return node.get("name")
 
 
 def recipe_of(config: DictConfig) -> Recipe:
     known = RECIPES.get(config.model.name, DNMAR)  # a user's own model file sets two alphas
-    scorer: Any = CustomSettings if "settings" in config.scorer else EncoderSettings
     recipe = Recipe(
         settings(type(known.model), config.model, "model"),
         settings(SideInfo, config.side_info, "side_info"),
         settings(Search, config.inference, "inference"),
         settings(TrainerSettings, config.trainer, "trainer"),
         run_settings(config).seed,
-        settings(scorer, config.scorer, "scorer") if config.scorer else None,
+        scorer_of(config.scorer),
     )
     if isinstance(recipe.scorer, CustomSettings):
         recipe.scorer.imported()  # a wrong name stops the run before any work

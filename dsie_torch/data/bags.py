@@ -14,7 +14,7 @@ from dsie_torch.io.corpus import NA, Corpus
 from dsie_torch.keys import KeyTable, first_positions, span_keys
 from dsie_torch.ragged import offsets_of, row_of_each, take_rows
 
-_PER_BAG = "facts", "pairs", "groups", "popularity", "weights"
+_PER_BAG = "facts", "pairs", "groups", "popularity", "known", "weights"
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Bags:
     pairs: np.ndarray | None = None  # [bags, (head entity, tail entity)]
     groups: np.ndarray | None = None  # [bags] from 0; a group's bags are never parted
     popularity: np.ndarray | None = None  # [bags] the facts of the pair's less popular entity
+    known: np.ndarray | None = None  # [bags] how many of its entities the table has facts about
     weights: np.ndarray | None = None  # [bags] in the loss, for those that stand for others
     features: SparseRows | None = None  # of the candidates, worked out once for a sparse scorer
     keys: np.ndarray | None = None  # [features]

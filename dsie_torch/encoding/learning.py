@@ -19,7 +19,8 @@ from dsie_torch.nn.missing_data import FixedBonus
 from dsie_torch.ragged import offsets_of, row_of_each
 from dsie_torch.training import Trainer, TrainerSettings, seeded, warm_up_and_decay
 
-_LAYER_SHARE = 2 / 3  # the last layers serve the task that the encoder was pretrained on
+_ENCODER = "distilbert/distilbert-base-uncased"
+LAYER_SHARE = 2 / 3  # the last layers serve the task that the encoder was pretrained on
 _PAIR_SENTENCES, _NAME_SENTENCES = 200, 1
 _RATE = 2e-3
 _FORGETTING = 8.0  # rate * decay * steps, so that the decay suits data of any size
@@ -98,7 +99,9 @@ class EncoderStage:
         self, bags: Bags, settings: EncoderSettings, seed: int, device: torch.device, progress: bool
     ) -> None:
         self._all, self._settings, self._device, self._progress = bags, settings, device, progress
-        self._encoder = TextEncoder(settings.encoder, settings.layers, _LAYER_SHARE).to(device)
+        self._encoder = TextEncoder(settings.encoder or _ENCODER, settings.layers, LAYER_SHARE).to(
+            device
+        )
         self._rng = np.random.default_rng([seed, 0, 2])
         self._targets: torch.Tensor | None = None
 

@@ -10,7 +10,7 @@ from dsie_torch.settings import changed
 
 @dataclass(frozen=True)
 class EncoderSettings:
-    encoder: str = "distilbert/distilbert-base-uncased"  # on the Hugging Face Hub, or a folder
+    encoder: str | None = None  # on the Hugging Face Hub, or a folder; None lets the job choose
     layers: int | None = None  # how many of its layers to run; by default two thirds
     sparse_share: float = 0.4  # of the final score; 0 for the encoder alone
     epochs: int = 3

@@ -11,10 +11,12 @@ def _keys(corpus: Corpus) -> dict[str, np.ndarray]:
     """By name and by tokens, since two files need not share ids or spacing."""
     names = string_keys([name_key(name) for name in corpus.entities])
     head, tail = np.sort(names[corpus.pairs], axis=1).T
-    words = string_keys(corpus.vocabulary.words)[corpus.tokens]
-    sentences = span_keys(words, corpus.sentence_offsets[:-1], corpus.sentence_offsets[1:])
+    words = string_keys(corpus.text.words)[corpus.text.tokens]
+    sentences = span_keys(
+        words, corpus.text.sentence_offsets[:-1], corpus.text.sentence_offsets[1:]
+    )
     pairs = head * 3 + tail
-    distinct = np.unique(sentences[np.diff(corpus.sentence_offsets) > 0])
+    distinct = np.unique(sentences[np.diff(corpus.text.sentence_offsets) > 0])
     if corpus.task == "types":
         return {"names": np.unique(head), "sentences": distinct}
     return {

@@ -78,19 +78,6 @@ class Corpus:
         )
 
     @property
-    def tokens(self) -> np.ndarray:
-        return self.text.tokens
-
-    @property
-    def sentence_offsets(self) -> np.ndarray:
-        return self.text.sentence_offsets
-
-    @property
-    def vocabulary(self) -> Text:
-        """What holds the `words`."""
-        return self.text
-
-    @property
     def pairs(self) -> np.ndarray:
         """[instances, (head entity, tail entity)]"""
         return np.stack([self.mentions.entity[self.heads], self.mentions.entity[self.tails]], 1)

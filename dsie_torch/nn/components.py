@@ -27,6 +27,10 @@ from dsie_torch.io.store import from_json, save_tree, to_json
 _OWN = "dsie_torch."
 # Built-in components outside `nn`, whose modules are imported when a model needs them.
 _HOMES = {
+    "dsie_torch.KnownNames": "dsie_torch.reading.learning",
+    "dsie_torch.PairNetwork": "dsie_torch.reading.learning",
+    "dsie_torch.Reader": "dsie_torch.reading.reader",
+    "dsie_torch.TokenStates": "dsie_torch.reading.pretrained",
     "dsie_torch.EncoderScorer": "dsie_torch.encoding.scorer",
     "dsie_torch.TypeScorer": "dsie_torch.entity_typing.knowledge",
 }

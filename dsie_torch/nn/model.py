@@ -136,11 +136,6 @@ class Model(Component):
         """What gives mentions their types, if the scorer reads those."""
         return self._part("typer")
 
-    @property
-    def encoder(self) -> nn.Module:
-        """What reads the text."""
-        return self.scorer
-
     def features(self, instances: Corpus | Candidates) -> Candidates:
         """The instances as the scorer reads them, once they are known to suit it."""
         if isinstance(instances, Candidates):

@@ -19,7 +19,7 @@ from dsie_torch.io.outputs import output_folder
 from dsie_torch.io.report import write_report
 from dsie_torch.io.tables import write_table
 from dsie_torch.pipelines.documents import ReadSettings, shards_of
-from dsie_torch.pipelines.extract import describe_inputs, results
+from dsie_torch.pipelines.extract_format_1 import describe_inputs, results
 from dsie_torch.pipelines.model import RelationModel
 from dsie_torch.pipelines.prepared import DataSettings
 from dsie_torch.pipelines.recipe import MINTZ_STAR, Recipe
@@ -133,12 +133,13 @@ def extract_types(
     aliases: TableSource | None = None,
     *,
     recipe: Recipe = MINTZ_STAR,
+    features: str | None = None,
     **reading: Any,
 ) -> TypeExtraction:
     """Learn from the dictionary `facts` how `docs` use each type, and type all their names."""
     settings, skipped = ReadSettings(**reading), Counter[str]()
     dictionary, notes = read_dictionary(facts, aliases)
-    data = DataSettings(task="types", features="context" if recipe.side_info.uses_prior else "full")
+    data = DataSettings(task="types", features=features or recipe.features("types"))
     with studied(docs, dictionary, settings, skipped) as study:
         model, training, _ = train(bag_names(study, settings.where, data)[0], recipe)
         shards = map_shards(mention_rows, dictionary, study.parts, settings.where)

@@ -56,7 +56,7 @@ class Prepared:
         assert self.bags.keys is not None
         return self.bags.keys
 
-    def _featurized(self, features: str, candidates: Candidates) -> "Prepared":
+    def featurized(self, features: str, candidates: Candidates) -> "Prepared":
         sets = MENTION_FEATURES if self.task == "types" else FEATURE_SETS
         least = self.settings["min_count"]
         templates = None if candidates.given else sets[features]
@@ -78,7 +78,7 @@ class Prepared:
         if self.settings["features"] or features == self.features or not self.bags.candidates:
             return self
         if features not in self._by_features:
-            self._by_features[features] = self._featurized(features, self.bags.candidates)
+            self._by_features[features] = self.featurized(features, self.bags.candidates)
         return self._by_features[features]
 
 
@@ -99,7 +99,7 @@ def bag_up(
     bags = Bags(grouping.offsets, grouping.facts, pairs=grouping.pairs, popularity=popularity)
     candidates = Candidates.of(corpus).take(grouping.instances)
     bare = Prepared(grouping.labels, bags, typer, data.summary())
-    return bare._featurized(data.features or "context", candidates)
+    return bare.featurized(data.features or "context", candidates)
 
 
 def read_splits(files: dict[str, str], task: str) -> dict[str, Corpus]:

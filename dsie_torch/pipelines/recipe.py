@@ -18,6 +18,7 @@ from dsie_torch.settings import (
     METHODS,
     SPARSE_DROPOUT,
     SPARSE_RATE,
+    NetworkSettings,
     Search,
     TrainerSettings,
     changed,
@@ -152,8 +153,8 @@ class CustomSettings:
 
 @dataclass(frozen=True)
 class Recipe:
-    """`scorer` is None for the sparse one, or `EncoderSettings`, or the user's own: a module, of
-    which a copy is trained, or a class that is built from the number of labels.
+    """`scorer` is None for the job's default, "sparse", `NetworkSettings`, `EncoderSettings`, or the
+    user's own: a module, of which a copy is trained, or a class built from the number of labels.
     """
 
     model: ModelSettings | LikelihoodSettings | FeedbackSettings
@@ -161,7 +162,7 @@ class Recipe:
     inference: Search = field(default_factory=Search)
     trainer: TrainerSettings = field(default_factory=TrainerSettings)
     seed: int = 0
-    scorer: "EncoderSettings | torch.nn.Module | Callable[[int], torch.nn.Module] | None" = None
+    scorer: "str | NetworkSettings | EncoderSettings | torch.nn.Module | Callable[[int], torch.nn.Module] | None" = None
 
     @property
     def multilabel(self) -> bool:
@@ -174,7 +175,7 @@ class Recipe:
 
     @property
     def custom(self) -> bool:
-        return self.scorer is not None and not self.encoder
+        return not isinstance(self.scorer, NetworkSettings | EncoderSettings | str | None)
 
     def features(self, task: str) -> str:
         """The sparse scorer reads the names only where nothing else does, and if it gains by it."""

@@ -9,39 +9,26 @@ import numpy as np
 import orjson
 from xopen import xopen
 
-from dsie_torch.encoding.states import FrozenReader
 from dsie_torch.entity_typing.knowledge import names_of
 from dsie_torch.errors import require
-from dsie_torch.evaluation.protocols import Result, answers_of
+from dsie_torch.evaluation.protocols import answers_of
 from dsie_torch.io.corpus import Corpus
 from dsie_torch.io.files import StrPath, fingerprint, open_bytes, write_json
 from dsie_torch.io.instances import read_instances
 from dsie_torch.io.outputs import METRICS, output_file, output_folder, score_files
 from dsie_torch.nn.classifier import log_probabilities
 from dsie_torch.pipelines.model import RelationModel
-from dsie_torch.pipelines.prepared import Split
 
 _CHUNK = 50_000
-
-
-def score_split(model: RelationModel, split: Split, reader: FrozenReader | None = None) -> Result:
-    """For a model that still has all the features of the data that `split` was prepared with."""
-    sparse = model.relations.row_scores(split.rows)
-    scores = model.completed(sparse, split.names, split.passages, reader)
-    return split.answers.evaluate(log_probabilities(scores, model.relations.multilabel))
 
 
 def predictions(model: RelationModel, corpus: Corpus, explain: int = 0) -> Iterator[dict[str, Any]]:
     """A row for each instance, in input order. `explain` features go with each relation found."""
     features, pairs, labels = model.features(corpus), corpus.pairs, model.labels
-    # An encoder must read the sentences in the batches of `evaluate` to give its very scores.
-    whole = np.exp(model.log_probabilities(corpus)) if model.typing or model.encoder else None
+    whole = model.scores(features)
     for start in range(0, len(corpus), _CHUNK):
         instances = np.arange(start, min(start + _CHUNK, len(corpus)))
-        if whole is None:
-            scores = np.exp(model.relations.log_probabilities(features.keys(instances)))
-        else:
-            scores = whole[instances]
+        scores = np.exp(log_probabilities(whole[instances], model.multilabel))
         sentences = corpus.mentions.sentence[corpus.heads[instances]]
         columns = (
             part.tolist() for part in (instances, pairs[instances], sentences, scores.argmax(1))

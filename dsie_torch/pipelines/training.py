@@ -44,6 +44,7 @@ from dsie_torch.pipelines.recipe import (
     ModelSettings,
     Recipe,
 )
+from dsie_torch.settings import NetworkSettings
 from dsie_torch.training import EpochReport, Trainer, seeded
 from dsie_torch.training.collapse import diagnose
 from dsie_torch.training.feedback import filled_facts
@@ -231,6 +232,11 @@ def _classes(recipe: Recipe) -> list[Any]:
 def _suited(data: Prepared, recipe: Recipe | None) -> tuple[Prepared, Recipe]:
     """The task settles some of a recipe, and the recipe some of the data."""
     recipe = (recipe or DEFAULTS[data.task]).for_task(data.task)
+    recipe = replace(recipe, scorer=None) if recipe.scorer == "sparse" else recipe
+    require(
+        not isinstance(recipe.scorer, NetworkSettings | str),
+        "the scorer must be sparse, an encoder or your own: only `extract` trains scorer=network",
+    )
     require(
         recipe.scorer is None or data.bags.candidates,
         "this scorer needs the places of the mentions, which MultiR protobuf lacks",

@@ -7,11 +7,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from dsie_torch.ragged import offsets_of
+from dsie_torch.ragged import offsets_of, row_of_each, take_rows
 from dsie_torch.text.sentences import SentenceSplitter
 from dsie_torch.text.tokens import Vocabulary
 
 Value = TypeVar("Value")
+
+WINDOW = 400  # tokens that are read at once, about
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class Text:
     document_offsets: np.ndarray  # [documents + 1] in tokens
     documents: list[str]  # their ids
     source: Source | None = None
+    known_spacing: np.ndarray | None = None  # `spacing`, where the source is gone
 
     @classmethod
     def of(
@@ -66,6 +69,61 @@ class Text:
             Source(utf8, *edges, origins[:-1]),
         )
 
+    @classmethod
+    def joined(cls, parts: Sequence["Text"]) -> "Text":
+        """One text after another, without their sources."""
+        vocabulary, origins = Vocabulary(), offsets_of(np.array([len(p.tokens) for p in parts]))
+        tokens = np.concatenate([vocabulary.adopt(part.words, part.tokens) for part in parts])
+
+        def offsets(name: str) -> np.ndarray:
+            shifted = (
+                getattr(part, name)[:-1] + at for part, at in zip(parts, origins, strict=False)
+            )
+            return np.concatenate([*shifted, origins[-1:]])
+
+        return cls(
+            vocabulary.words,
+            tokens,
+            offsets("sentence_offsets"),
+            offsets("document_offsets"),
+            [name for part in parts for name in part.documents],
+            known_spacing=np.concatenate([part.spacing for part in parts]),
+        )
+
+    def excerpts(self, ranges: np.ndarray) -> "Text":
+        """Each of some [n, 2] token ranges as a document, without the source."""
+        positions, offsets = take_rows(ranges.ravel(), 2 * np.arange(len(ranges)))
+        used, tokens = np.unique(self.tokens[positions], return_inverse=True)
+        opens = np.zeros(len(self.tokens) + 1, bool)
+        opens[self.sentence_offsets] = True
+        return Text(
+            [self.words[word] for word in used.tolist()],
+            tokens.astype(np.int32),
+            np.union1d(np.flatnonzero(opens[positions]), offsets),
+            offsets,
+            [self.documents[at] for at in self.document_of(ranges[:, 0]).tolist()],
+            known_spacing=self.spacing[positions],
+        )
+
+    @cached_property
+    def spacing(self) -> np.ndarray:
+        """bool [tokens] white space comes before it."""
+        if self.source is not None:
+            return self.source.starts > np.append(-1, self.source.ends)[:-1]
+        return np.ones(len(self.tokens), bool) if self.known_spacing is None else self.known_spacing
+
+    @cached_property
+    def windows(self) -> np.ndarray:
+        """Token offsets that cut a long document evenly, between sentences where there are any."""
+        lengths = np.diff(self.document_offsets)
+        parts = -(-lengths // WINDOW)
+        firsts = offsets_of(parts)
+        owner = row_of_each(firsts)
+        place = np.arange(len(owner)) - firsts[owner]
+        cuts = self.document_offsets[owner] + lengths[owner] * place // parts[owner]
+        opening = self.sentence_offsets[self.sentence_of(cuts)]
+        return np.union1d(np.where(cuts - opening < WINDOW // 3, opening, cuts), len(self.tokens))
+
     @cached_property
     def _properties(self) -> dict[Any, Any]:
         return {}
@@ -82,8 +140,25 @@ class Text:
     def document_of(self, positions: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.document_offsets, positions, "right") - 1
 
+    def window_of(self, positions: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.windows, positions, "right") - 1
+
+    @property
+    def string(self) -> str:
+        """The documents, joined by line breaks."""
+        return self.characters.string
+
+    @property
+    def characters(self) -> Source:
+        if self.source is None:
+            raise ValueError("this text has only its tokens")
+        return self.source
+
     def spell(self, start: int, end: int) -> str:
-        """Some tokens as they were written or, with no source, joined by spaces."""
+        """Some tokens as they were written, as far as that is known."""
         if self.source is None or end <= start:
-            return " ".join(self.words[word] for word in self.tokens[start:end].tolist())
+            pieces = zip(
+                self.spacing[start:end].tolist(), self.tokens[start:end].tolist(), strict=True
+            )
+            return "".join(" " * spaced + self.words[word] for spaced, word in pieces).lstrip()
         return self.source.string[self.source.starts[start] : self.source.ends[end - 1]]

@@ -45,13 +45,22 @@ def classify(classifier: Classifier, corpus: Corpus, mentions: np.ndarray) -> np
     return classifier.classes(Candidates.in_sentences(corpus, mentions[:, None]))
 
 
-def fit_types(corpus: Corpus) -> Classifier | None:
-    """None if no mention is typed."""
-    mentions = corpus.mentions
-    typed = np.flatnonzero(mentions.type >= 0)
+def fit_typer(candidates: Candidates) -> Classifier | None:
+    """From the types of the candidates' arguments; None if they have none."""
+    mentions, arguments = candidates.mentions, candidates.arguments.ravel()
+    used, places = np.unique(arguments, return_index=True)
+    typed = np.flatnonzero(mentions.type[used] >= 0)
     if len(typed) == 0:
         return None
-    typed = typed[number_rows(mentions.start[typed], mentions.end[typed])[1]]
+    typed = typed[number_rows(mentions.start[used[typed]], mentions.end[used[typed]])[1]]
     typed = typed[:: -(-len(typed) // _MAX_MENTIONS)]
-    features = span_features(TYPE_TEMPLATES, corpus, typed)
-    return fit_classifier(TYPE_TEMPLATES, features, corpus.types, mentions.type[typed])
+    windows = candidates.windows[places[typed] // candidates.arity]
+    spans = Candidates(candidates.text, mentions, used[typed, None], windows)
+    features, types = Featurizer(TYPE_TEMPLATES).keys(spans), mentions.type[used[typed]]
+    return fit_classifier(TYPE_TEMPLATES, features, mentions.type_names, types)
+
+
+def fit_types(corpus: Corpus) -> Classifier | None:
+    return fit_typer(
+        Candidates.in_sentences(corpus, np.arange(len(corpus.mentions.start))[:, None])
+    )

@@ -60,7 +60,7 @@ def documents(path):
 def instances(path):
     corpus = read_instances(path)
     start, end = corpus.mentions.start, corpus.mentions.end
-    first, last = (corpus.sentence_offsets[corpus.mentions.sentence + step] for step in (0, 1))
+    first, last = (corpus.text.sentence_offsets[corpus.mentions.sentence + step] for step in (0, 1))
     assert ((first <= start) & (start <= end) & (end <= last)).all()
     return corpus
 

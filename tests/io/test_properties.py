@@ -90,7 +90,7 @@ def test_every_instance_format_gives_the_same_pair(folder, write, pair, ending):
     [[instance, _]] = corpus.labels
     mentions = corpus.heads[instance], corpus.tails[instance]
     spans = [(corpus.mentions.start[at], corpus.mentions.end[at]) for at in mentions]
-    assert ([corpus.vocabulary.words[word] for word in corpus.tokens], *spans) == pair
+    assert ([corpus.text.words[word] for word in corpus.text.tokens], *spans) == pair
     assert corpus.relations == ["r"]
 
 

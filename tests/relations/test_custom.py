@@ -229,6 +229,9 @@ def test_a_scorer_is_chosen_on_the_command_line(dsie, cli, files, tmp_path):
     assert done.returncode == 0, done.stderr
     assert Model.load("run/model").scorer.words.embedding_dim == 8
     assert json.loads(Path("run/metrics.json").read_bytes())["settings"]["scorer"] == "Words"
+    applied = "predict", "model_dir=run/model", f"input={files['test']}", "output=p"
+    assert "give scorer=custom scorer.target=MODULE.Words" in dsie(*applied).stderr
+    assert dsie(*applied, "scorer=custom", "scorer.target=mine.Words").returncode == 0
     assert "scorer.target= is required" in cli(*given)
     assert "cannot be imported" in cli(*given, "scorer.target=absent.Words")
     wrong = f"scorer.target={scorers.__name__}.Words", "+scorer.settings.depth=2"

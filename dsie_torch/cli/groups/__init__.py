@@ -11,7 +11,14 @@ from hydra.core.config_store import ConfigStore
 from dsie_torch.data.side_info import SideInfo
 from dsie_torch.encoding.settings import EncoderSettings
 from dsie_torch.pipelines.recipe import DEFAULTS, RECIPES, CustomSettings
-from dsie_torch.settings import METHODS, DataSettings, Search, TrainerSettings, changed
+from dsie_torch.settings import (
+    METHODS,
+    DataSettings,
+    NetworkSettings,
+    Search,
+    TrainerSettings,
+    changed,
+)
 
 _SIDE_INFO = {
     "none": SideInfo(),
@@ -28,7 +35,9 @@ def _add(group: str, name: str, node: dict[str, Any], package: str | None = None
 def _add_all() -> None:
     _add("data", "default", asdict(DataSettings()))
     _add("trainer", "default", asdict(TrainerSettings()))
-    _add("scorer", "sparse", {})
+    _add("scorer", "default", {})
+    _add("scorer", "sparse", {"name": "sparse"})
+    _add("scorer", "network", asdict(NetworkSettings()))
     _add("scorer", "encoder", asdict(EncoderSettings()))
     _add("scorer", "custom", asdict(CustomSettings("???")))
     for name, side_info in _SIDE_INFO.items():

@@ -1,0 +1,1 @@
+"""From scored candidates to one row for each fact, and to what the text makes of the table."""

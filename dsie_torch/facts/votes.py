@@ -1,0 +1,74 @@
+"""A vote is the chance that one passage states one fact. A fact's score pools its votes."""
+
+import numpy as np
+import pandas as pd
+import torch
+
+from dsie_torch.keys import row_keys
+from dsie_torch.nn import Model, PerceptronLoss
+from dsie_torch.ragged import row_of_each
+from dsie_torch.reading.lists import stand_ins
+from dsie_torch.reading.pairs import Pairs, wordings
+from dsie_torch.reading.reader import Linked
+
+_FAINT = 0.03  # the lowest chance that counts as a vote
+_PERCEPTRON_SCALE = 4.0  # a lead of this much over NA counts as one unit of log-odds
+_IN_A_LIST = 0.9  # of what is said of a list's nearest name, the share that holds for another
+NAME_DOUBT = 0.5  # the power of a name's confidence, in its facts' scores
+
+
+def _chances(model: Model, scores: torch.Tensor) -> torch.Tensor:
+    """[candidates, labels but NA]"""
+    leads = scores[:, 1:] - scores[:, :1]
+    if model.multilabel:
+        return leads.sigmoid()
+    if type(model.loss) is PerceptronLoss and model.arity != 1:
+        return (leads / _PERCEPTRON_SCALE).sigmoid() * (leads == leads.amax(1, True)) * (leads > 0)
+    return scores.softmax(1)[:, 1:]
+
+
+def votes_of(
+    model: Model, joiners: np.ndarray | None, linked: Linked, pairs: Pairs, doubt: np.ndarray
+) -> pd.DataFrame:
+    """A row for each bag and each label that it may state. Columns 0 and up are the mentions of its best candidate."""
+    candidates = pairs.candidates
+    chances = _chances(model, model.scores(candidates)).numpy()
+    if joiners is not None:
+        lent = stand_ins(linked, candidates.arguments, joiners)
+        listed = np.flatnonzero(lent != np.arange(len(lent)))
+        chances[listed] = np.maximum(chances[listed], _IN_A_LIST * chances[lent[listed]])
+    rows, labels = np.nonzero(chances >= _FAINT / 2)
+    cells = row_of_each(pairs.offsets)[rows] * chances.shape[1] + labels
+    order = np.lexsort((-chances[rows, labels], cells))
+    firsts = np.flatnonzero(np.diff(cells[order], prepend=-1))
+    silent = np.multiply.reduceat(1 - chances[rows, labels][order].astype(float), firsts)
+    best = order[firsts]
+    arguments, labels = candidates.arguments[rows[best]], labels[best]
+    chance = (1 - silent) * doubt[arguments].prod(axis=1)
+    kept = chance >= _FAINT
+    arguments, labels = arguments[kept], labels[kept]
+    spans = np.stack([linked.found.start[arguments], linked.found.end[arguments]], 2)
+    columns = {
+        "fact": row_keys(*linked.links.keys[arguments].T, labels),
+        "wording": wordings(linked.text, spans),
+        "chance": chance[kept],
+        "label": labels,
+    }
+    return pd.DataFrame(columns | dict(enumerate(arguments.T)))
+
+
+def scores_of(votes: pd.DataFrame) -> pd.DataFrame:
+    """Each wording weighs as much as its own chance.
+
+    So a sure statement outweighs a few doubtful ones, but not a crowd of them: among thousands of
+    sentences, some always fool a model.
+    """
+    chance = votes["chance"]
+    sums = (
+        pd.DataFrame({"weight": chance, "score": chance**2, "wordings": chance >= 0.5})
+        .groupby(votes["fact"])
+        .sum()
+    )
+    return pd.DataFrame(
+        {"score": sums["score"] / sums["weight"], "wordings": sums["wordings"].clip(1)}
+    )

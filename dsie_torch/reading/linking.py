@@ -1,0 +1,134 @@
+"""Which mentions name one entity: `Holt` after `Mira Holt`, `Acme Corp`, `cisplatin (CDDP)`."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dsie_torch.jit import kernel
+from dsie_torch.keys import find_slot, mix
+from dsie_torch.nn.components import Component
+from dsie_torch.reading.mentions import Found
+from dsie_torch.table import Table
+from dsie_torch.text.naming import is_legal_ending, is_word, name_key
+from dsie_torch.text.text import Text
+
+_CAPITAL, _ACRONYM, _BRACKET, _ENDING = 1, 2, 4, 8
+
+
+class Links(NamedTuple):
+    full: np.ndarray  # [mentions] the mention that spells the name out, often itself
+    keys: np.ndarray  # [mentions] equal for mentions of one entity, in any document
+    entities: np.ndarray  # [mentions] in the table, or -1
+
+
+def _flags(words: list[str]) -> np.ndarray:
+    return np.array(
+        [
+            _CAPITAL * word[0].isupper()
+            | _ACRONYM * (sum(map(str.isupper, word)) > 1)
+            | _BRACKET * (word in "(\uff08")
+            | _ENDING * is_legal_ending(word)
+            for word in words
+        ],
+        np.int8,
+    )
+
+
+def _initials(words: list[str]) -> np.ndarray:
+    return np.array([ord((name_key(word) or word)[0]) for word in words], np.int64)
+
+
+def with_endings(text: Text, ends: np.ndarray) -> np.ndarray:
+    """The ends of spans, moved past a legal ending that follows: `Acme, Inc`."""
+    ending = np.append(text.per_word(_flags)[text.tokens] & _ENDING > 0, [False, False])
+    ending[text.sentence_offsets] = False
+    mark = np.append(~is_word(text), False)
+    return np.select([ending[ends], mark[ends] & ending[ends + 1]], [ends + 1, ends + 2], ends)
+
+
+def _without_endings(text: Text, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    spare = (text.per_word(_flags)[text.tokens] & _ENDING > 0) | ~is_word(text)
+    last = np.maximum.accumulate(np.where(spare, -1, np.arange(len(spare))))[ends - 1]
+    return np.where(last >= starts, last + 1, ends)
+
+
+class Linker(Component):
+    """Mentions with one spelling are one entity. A subclass overrides `antecedents`, or `forward`."""
+
+    def antecedents(self, text: Text, found: Found, named: Links, table: Table) -> np.ndarray:
+        """[mentions] The mention that each stands for, or itself. `named` goes by spelling."""
+        return named.full
+
+    def forward(self, text: Text, found: Found, table: Table) -> Links:
+        entities = table.find(table.naming.of_spans(text, found.start, found.end))
+        keys = table.naming.of_spans(
+            text, found.start, _without_endings(text, found.start, found.end)
+        )
+        entities = np.where(entities >= 0, entities, table.find(keys))
+        keys[entities >= 0] = table.keys[entities[entities >= 0]]
+        full = self.antecedents(text, found, Links(np.arange(len(found)), keys, entities), table)
+        # The table may know only the short form, as it knows `CDDP`.
+        lent = np.flatnonzero((entities >= 0) & (entities[full] < 0))
+        entities[full[lent]], keys[full[lent]] = entities[lent], keys[lent]
+        return Links(full, keys[full], entities[full])
+
+
+@kernel
+def _antecedents(
+    documents: np.ndarray,
+    spans: np.ndarray,
+    keys: np.ndarray,
+    short_keys: np.ndarray,
+    dependent: np.ndarray,
+    bracketed: np.ndarray,
+) -> np.ndarray:
+    """`short_keys` [mentions, forms] holds what each may be shortened to, or 0."""
+    capacity = 16
+    while capacity < 2 * (short_keys.shape[1] + 1) * len(keys):
+        capacity *= 2
+    slots, full = np.zeros((capacity, 2), np.int64), np.arange(len(keys))
+    for mention in range(len(keys)):
+        seen, shortened = mix(1, documents[mention]), mix(2, documents[mention])
+        key = mix(seen, keys[mention])
+        slot = find_slot(slots, key)
+        if slots[slot, 1] == 0:
+            longer = slots[find_slot(slots, mix(shortened, keys[mention])), 1] - 1
+            if dependent[mention] and longer >= 0 and spans[longer, 1] <= spans[mention, 0]:
+                full[mention] = full[longer]
+            elif bracketed[mention] >= 0:
+                full[mention] = full[bracketed[mention]]
+            slots[slot, 0], slots[slot, 1] = key, full[mention] + 1
+        full[mention] = slots[slot, 1] - 1
+        for form in short_keys[mention]:
+            key = mix(shortened, form)
+            slot = find_slot(slots, key)
+            if form != 0 and slots[slot, 1] == 0:
+                slots[slot, 0], slots[slot, 1] = key, mention + 1
+    return full
+
+
+class ShortForms(Linker):
+    """Within a document, a name's first word, last word or both stand for it once it is given.
+
+    So does an abbreviation in brackets. A name of which the table has several facts means itself.
+    """
+
+    def antecedents(self, text: Text, found: Found, named: Links, table: Table) -> np.ndarray:
+        start, end = found.start, _without_endings(text, found.start, found.end)
+        words, flags = text.per_word(table.naming.of_words), text.per_word(_flags)[text.tokens]
+        first, last = words[text.tokens[start]], words[text.tokens[end - 1]]
+        forms = np.stack([first[:, 0], last[:, 0], first[:, 0] * last[:, 1] + last[:, 0]], 1)
+        dependent = (flags[start] & _CAPITAL > 0) & (table.popularity[named.entities] <= 1)
+        ending_at = np.full(len(text.tokens) + 1, len(found))
+        np.minimum.at(ending_at, found.end, named.full)
+        before, initials = ending_at[start - 1], text.per_word(_initials)[text.tokens[start]]
+        bracketed = (flags[start - 1] & _BRACKET > 0) & (flags[start] & _ACRONYM > 0)
+        bracketed &= (np.append(initials, -1)[before] == initials) & (end - start <= 3)
+        return _antecedents(
+            text.document_of(start),
+            np.stack([start, found.end], 1),
+            named.keys,
+            forms * (end - start > 1)[:, None],
+            dependent,
+            np.where(bracketed & (before < named.full), before, -1),
+        )

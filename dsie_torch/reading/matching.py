@@ -1,0 +1,110 @@
+"""The table's names in a text, and which of those occurrences mean its entities.
+
+An occurrence is believed if a partner from the table stands near it, or if that is not rare for
+its spelling. So `May` and `It` are not believed, in any language, and no list says so.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from dsie_torch.jit import kernel
+from dsie_torch.keys import find_id, mix, row_keys, span_keys, string_keys
+from dsie_torch.reading.linking import with_endings
+from dsie_torch.table import Table
+from dsie_torch.text.text import Text
+
+NEIGHBOURS = 64  # later mentions that each is paired with, so that a list costs linear time
+_TRUSTED = 0.15  # of the windows that have a spelling, those that must have a partner too
+_LOWERED = 0.3  # of the believed occurrences, from which the table's capitals count for nothing
+
+
+@kernel
+def _meetings(
+    windows: np.ndarray, entities: np.ndarray, outermost: np.ndarray, pairs: np.ndarray
+) -> np.ndarray:
+    """[n, 2] occurrences in one window whose entities have a fact. One of them lies in no other."""
+    found, count = np.empty((len(windows) + 1, 2), np.int64), 0
+    for first in range(len(windows)):
+        for second in range(first + 1, min(first + NEIGHBOURS + 1, len(windows))):
+            one, other = entities[first], entities[second]
+            if windows[second] != windows[first]:
+                break
+            if one == other or not (outermost[first] or outermost[second]):
+                continue
+            ahead, behind = mix(mix(1, one), other), mix(mix(1, other), one)
+            if find_id(pairs, ahead) >= 0 or find_id(pairs, behind) >= 0:
+                if count == len(found):
+                    found = np.concatenate((found, found))
+                found[count, 0], found[count, 1] = first, second
+                count += 1
+    return found[:count]
+
+
+def _capitalised(words: list[str]) -> np.ndarray:
+    return np.array([word != word.lower() for word in words], bool)
+
+
+class Matches(NamedTuple):
+    start: np.ndarray
+    end: np.ndarray
+    entity: np.ndarray
+    outermost: np.ndarray  # bool: it lies inside no other
+    spelling: np.ndarray  # a key of its words, as they are written
+    lowered: np.ndarray  # bool: it lacks the capitals that the table and its window have
+    met: np.ndarray  # bool: its window has a partner
+    meetings: np.ndarray  # [n, 2] in the matches
+
+
+def match(text: Text, table: Table, any_case: bool = True) -> Matches:
+    found = table.matcher.find(text)
+    capitals = np.append(0, np.cumsum(text.per_word(_capitalised)[text.tokens]))
+    names, own = np.unique(found.name, return_inverse=True)
+    lowered = _capitalised([table.spellings[name] for name in names.tolist()])[own]
+    lowered &= capitals[found.end] == capitals[found.start]
+    lowered &= np.diff(capitals[text.windows])[text.window_of(found.start)] > 0
+    if not any_case:
+        found, lowered = found._make(part[~lowered] for part in found), lowered[~lowered]
+    start, end, outermost = found.start, found.end, found.outermost
+    entity = table.entity_of[found.name]
+    meetings = _meetings(text.window_of(start), entity, outermost, table.tuples.slots)
+    met = np.zeros(len(start), bool)
+    met[meetings[outermost[meetings[:, ::-1]]]] = True
+    spelling = span_keys(text.per_word(string_keys)[text.tokens], start, end)
+    end = np.where(outermost, with_endings(text, end), end)
+    return Matches(start, end, entity, outermost, spelling, lowered, met, meetings)
+
+
+def uses_of(text: Text, matches: Matches, table: Table) -> pd.DataFrame:
+    """For each spelling of an entity with facts, the windows that have it, and a partner too."""
+    at = np.flatnonzero(matches.outermost & (table.popularity[matches.entity] > 0))
+    rows = pd.DataFrame(
+        {name: getattr(matches, name)[at] for name in ("spelling", "met", "lowered")}
+    )
+    rows = rows[
+        ~pd.Series(row_keys(rows["spelling"], text.window_of(matches.start[at]))).duplicated()
+    ]
+    return rows.assign(windows=1, lowered=rows["lowered"] & rows["met"]).groupby("spelling").sum()
+
+
+@dataclass(frozen=True)
+class Trust:
+    doubted: np.ndarray  # spellings that seldom meet a partner
+    any_case: bool  # the text writes the table's names without their capitals, as a rule
+
+    @classmethod
+    def of(cls, uses: Iterable[pd.DataFrame]) -> "Trust":
+        total = pd.concat(uses).groupby("spelling").sum()
+        doubted = total["met"] < _TRUSTED * total["windows"]
+        believed = total[~doubted].sum()
+        any_case = bool(believed["lowered"] > _LOWERED * believed["met"])
+        return cls(total.index[doubted].to_numpy(np.int64), any_case)
+
+    def believed(self, matches: Matches) -> np.ndarray:
+        return matches.met | ~np.isin(matches.spelling, self.doubted)
+
+
+TRUSTING = Trust(np.empty(0, np.int64), False)

@@ -1,0 +1,153 @@
+"""What a mention finder is, what it gives, and a shard of text with the user's own mentions."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dsie_torch.errors import require
+from dsie_torch.io.documents import Document
+from dsie_torch.io.store import load_record, save_record
+from dsie_torch.jit import kernel
+from dsie_torch.nn.components import Component
+from dsie_torch.scratch import scratch_folder
+from dsie_torch.shards.batches import text_of
+from dsie_torch.text.text import Text
+
+_COLUMNS = "start", "end", "confidence", "type"
+
+
+@kernel
+def _compatible(starts: np.ndarray, ends: np.ndarray, nested: bool) -> np.ndarray:
+    """Keep each span in turn, unless it clashes with one that was kept."""
+    size = ends.max() + 1
+    furthest, earliest = np.zeros(size, np.int64), np.full(size, size, np.int64)
+    taken, kept = np.zeros(size, np.bool_), np.zeros(len(starts), np.bool_)
+    for span in range(len(starts)):
+        start, end = starts[span], ends[span]
+        clash = not nested and taken[start:end].any()
+        for at in range(start + 1, end):
+            clash |= furthest[at] > end or earliest[at] < start
+        if not clash:
+            kept[span], taken[start:end] = True, True
+            furthest[start], earliest[end] = max(furthest[start], end), min(earliest[end], start)
+    return kept
+
+
+@dataclass(frozen=True)
+class Found:
+    """Spans of a text's tokens that may be names."""
+
+    start: np.ndarray
+    end: np.ndarray  # excluded
+    confidence: np.ndarray  # from 0 to 1
+    type: np.ndarray  # in `type_names`, or -1
+    type_names: list[str]
+
+    @classmethod
+    def of(cls, start: np.ndarray, end: np.ndarray, confidence: Any = 1.0) -> "Found":
+        sure = np.broadcast_to(np.float32(confidence), len(start)).copy()
+        return cls(start, end, sure, np.full(len(start), -1), [])
+
+    @classmethod
+    def of_characters(cls, text: Text, spans: Iterable[Sequence[Any]]) -> "Found":
+        """From (start, end) or (start, end, type) in `text.string`, widened to whole tokens."""
+        rows, source = [(*span, None)[:3] for span in spans], text.characters
+        first, last = np.array([row[:2] for row in rows], np.int64).reshape(-1, 2).T
+        start = np.searchsorted(source.ends, first, "right")
+        found = cls.of(start, np.searchsorted(source.starts, last))
+        numbers = {kind: at for at, kind in enumerate(sorted({row[2] for row in rows if row[2]}))}
+        types = np.array([numbers.get(row[2], -1) for row in rows], np.int64)
+        return replace(found, type=types, type_names=[*numbers]).take(found.end > start)
+
+    def __len__(self) -> int:
+        return len(self.start)
+
+    def take(self, rows: np.ndarray) -> "Found":
+        return replace(self, **{name: getattr(self, name)[rows] for name in _COLUMNS})
+
+    def __add__(self, other: "Found") -> "Found":
+        names = [*dict.fromkeys([*self.type_names, *other.type_names])]
+        other = replace(other, type=np.array([*map(names.index, other.type_names), -1])[other.type])
+        start, end, sure, kind = (np.append(getattr(self, c), getattr(other, c)) for c in _COLUMNS)
+        return Found(start, end, sure, kind, names)
+
+    def in_order(self) -> "Found":
+        """By their start, the longest first. Equal spans become one, as sure as the surest."""
+        found = self.take(np.lexsort((-self.confidence, -self.end, self.start)))
+        new = (np.diff(found.start, prepend=-1) != 0) | (np.diff(found.end, prepend=-1) != 0)
+        firsts = np.flatnonzero(new)
+        return replace(found.take(firsts), type=np.maximum.reduceat(found.type, firsts))
+
+    def compatible(self, nested: bool) -> "Found":
+        """Without the less sure of two that cross or, unless they may be `nested`, overlap."""
+        if not len(self):
+            return self
+        # A name's first words are often a name too, so a longer span wins a near tie.
+        merit = self.confidence + 0.05 * np.minimum(self.end - self.start, 4)
+        order = np.argsort(-merit, kind="stable")
+        return self.take(np.sort(order[_compatible(self.start[order], self.end[order], nested)]))
+
+
+class MentionFinder(Component):
+    """`forward` takes a `Text`, and gives the `Found` spans. The table's own names are added."""
+
+    def forward(self, text: Text) -> Found:
+        raise NotImplementedError
+
+
+def found_by(finder: Any, text: Text, *more: Any) -> Found:
+    found, name = finder(text, *more), type(finder).__name__
+    require(isinstance(found, Found), f"{name} must give a dsie_torch.reading.Found")
+    inside = (found.start >= 0) & (found.start < found.end) & (found.end <= len(text.tokens))
+    require(inside.all(), f"{name} gave a span that is empty, or outside the text's tokens")
+    return found.take(text.document_of(found.start) == text.document_of(found.end - 1))
+
+
+@dataclass(frozen=True)
+class Shard:
+    text: Text
+    given: Found  # the mentions that came with the documents
+    marked: np.ndarray  # bool [documents] it brought its mentions, and gets no others
+
+    @classmethod
+    def of(cls, documents: list[Document]) -> "Shard":
+        text = text_of(documents)
+        spans = (
+            (origin + start, origin + end, kind)
+            for origin, one in zip(text.characters.document_starts.tolist(), documents, strict=True)
+            for start, end, kind in one.mentions or ()
+        )
+        marked = np.array([one.mentions is not None for one in documents])
+        return cls(text, Found.of_characters(text, spans).in_order(), marked)
+
+
+class Spool:
+    """Shards kept on disk, so that several passes tokenise the text only once."""
+
+    def __init__(self, folder: Path, shards: Iterable[Shard]) -> None:
+        self._folder, self.count, self.tokens = folder, 0, 0
+        for shard in shards:
+            save_record(shard, folder, str(self.count))
+            self.count += 1
+            self.tokens += len(shard.text.tokens)
+
+    def __getitem__(self, number: int) -> Shard:
+        return load_record(Shard, self._folder, str(number))
+
+    def __iter__(self) -> Iterator[Shard]:
+        return map(self.__getitem__, range(self.count))
+
+    def sample(self, tokens: int) -> Iterator[Shard]:
+        """Evenly spread shards with about that many tokens in all."""
+        wanted = min(self.count, -(-self.count * tokens // max(self.tokens, 1)))
+        return (self[number * self.count // wanted] for number in range(wanted))
+
+
+@contextmanager
+def spooled(shards: Iterable[Shard]) -> Iterator[Spool]:
+    with scratch_folder() as folder:
+        yield Spool(folder, shards)

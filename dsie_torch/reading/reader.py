@@ -1,0 +1,102 @@
+"""From a shard of text to its linked mentions, and those to bags of candidates."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from torch import nn
+
+from dsie_torch.data.candidates import Candidates, Mentions
+from dsie_torch.errors import require
+from dsie_torch.keys import KeyTable, first_positions, row_keys
+from dsie_torch.nn.components import Component
+from dsie_torch.reading.finder import LearnedFinder
+from dsie_torch.reading.linking import Links, ShortForms
+from dsie_torch.reading.matching import TRUSTING, Matches, Trust, match
+from dsie_torch.reading.mentions import Found, Shard, found_by
+from dsie_torch.table import Table
+from dsie_torch.text.text import Text
+
+_MATCHED = 0.5  # the least confidence in a believed name of the table
+
+
+@dataclass(frozen=True)
+class Linked:
+    text: Text
+    found: Found  # in order
+    links: Links
+    table: Table
+    unaided: np.ndarray  # [mentions] the confidence that it would have with no table
+
+    def best_in_document(self, values: np.ndarray) -> np.ndarray:
+        """[mentions] The highest value among the mentions of its entity."""
+        groups = KeyTable().add(row_keys(self.links.keys, self.text.document_of(self.found.start)))
+        best = np.zeros(len(values), values.dtype)
+        np.maximum.at(best, groups, values)
+        return best[groups]
+
+    def names(self, mentions: np.ndarray) -> list[str]:
+        """The table's spelling where it has the entity, else the full name from the text."""
+        full, spellings = self.links.full[mentions], self.table.spellings
+        columns = self.links.entities[mentions], self.found.start[full], self.found.end[full]
+        return [
+            spellings[entity] if entity >= 0 else " ".join(self.text.spell(start, end).split())
+            for entity, start, end in zip(*(column.tolist() for column in columns), strict=True)
+        ]
+
+    @cached_property
+    def mentions(self) -> Mentions:
+        found, entities = self.found, KeyTable().add(self.links.keys)
+        names, types = self.names(first_positions(entities)), found.type[self.links.full]
+        return Mentions(found.start, found.end, entities, types, found.type_names, names)
+
+    def candidates(self, arguments: np.ndarray, windows: np.ndarray) -> Candidates:
+        return Candidates(self.text, self.mentions, arguments, windows)
+
+
+class Reader(Component):
+    """Finds and links the mentions. With `trust`, the table's believed names join the finder's."""
+
+    def __init__(
+        self,
+        table: Table,
+        finder: nn.Module | None = None,
+        linker: nn.Module | None = None,
+        trust: Trust | None = TRUSTING,
+        joiners: np.ndarray | None = None,
+    ) -> None:
+        super().__init__()
+        self.table, self.finder, self.linker = table, finder, linker or ShortForms()
+        self.trust, self.joiners = trust, joiners
+
+    def replacing(self, **parts: object) -> "Reader":
+        """Another reader, with those of `parts` that are not None in place of its own."""
+        own = {
+            name: getattr(self, name) for name in ("table", "finder", "linker", "trust", "joiners")
+        }
+        return Reader(**own | {name: part for name, part in parts.items() if part is not None})
+
+    def matches(self, text: Text) -> Matches:
+        return match(text, self.table, bool(self.trust and self.trust.any_case))
+
+    def forward(self, shard: Shard, nested: bool = True, matches: Matches | None = None) -> Linked:
+        """Only if names may be `nested` does `Governor of Ohio` leave room for `Ohio`."""
+        text, listed = shard.text, Found.of(*np.empty((2, 0), int))
+        if self.trust:
+            matches = self.matches(text) if matches is None else matches
+            kept = self.trust.believed(matches) & matches.outermost
+            listed = Found.of(matches.start[kept], matches.end[kept], _MATCHED)
+        own = listed.take(np.empty(0, int))
+        if self.finder is not None and len(text.tokens) and not shard.marked.all():
+            asked = [listed] * isinstance(self.finder, LearnedFinder)
+            own = found_by(self.finder, text, *asked)
+        found = (own + listed).in_order().compatible(nested)
+        found = (found.take(~shard.marked[text.document_of(found.start)]) + shard.given).in_order()
+        links = self.linker(text, found, self.table)
+        require(
+            isinstance(links, Links) and all(len(part) == len(found) for part in links),
+            f"{type(self.linker).__name__} must give Links, with a row for each mention",
+        )
+        own = (own + shard.given).in_order()
+        places = KeyTable(row_keys(own.start, own.end)).find(row_keys(found.start, found.end))
+        return Linked(text, found, links, self.table, np.append(own.confidence, 0)[places])

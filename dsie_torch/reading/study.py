@@ -1,0 +1,185 @@
+"""One pass over the documents, which chooses the passages to learn from."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from dsie_torch.errors import InputError
+from dsie_torch.keys import row_keys
+from dsie_torch.ragged import offsets_of, row_of_each, take_rows
+from dsie_torch.reading.matching import Matches, Trust, match, uses_of
+from dsie_torch.reading.mentions import Found, Shard, Spool
+from dsie_torch.reading.pairs import wordings
+from dsie_torch.shards import Workers, map_shards
+from dsie_torch.table import Table
+from dsie_torch.text.language import has_stemmer, language_of
+from dsie_torch.text.naming import PLAIN, Naming
+from dsie_torch.text.text import Text
+
+_SAMPLE = 4_000_000  # tokens that decide the language, and give the words their vectors
+_STEMMING_GAIN, _SLACK = 1.05, 10  # in the pairs that meet
+_MOST_A_PAIR = 100  # windows
+_FAR = 2  # a pair in two sentences waits for this many rounds of the nearer ones
+_CONTEXT = 2  # windows before a chosen one, in which its short forms may be spelled out
+_FEWEST_HIDDEN = 10  # pairs, below which an estimate says nothing and the table has none to spare
+
+
+@dataclass(frozen=True)
+class Study:
+    table: Table  # with its names stemmed, if that finds more of its facts
+    hidden: np.ndarray  # bool [facts] kept from all that learns
+    trust: Trust
+    language: str
+    sample: list[Text]
+    shard: Shard  # the chosen passages
+    windows: np.ndarray  # those of its windows that were chosen; the others are their context
+
+    @property
+    def taught(self) -> Table:
+        return self.table.take(~self.hidden)
+
+
+def _pair_keys(entities: np.ndarray) -> np.ndarray:
+    return row_keys(*np.sort(entities, axis=1).T)
+
+
+def _pairs_met(texts: list[Text], table: Table) -> int:
+    found = (match(text, table) for text in texts)
+    return len(np.unique(np.concatenate([_pair_keys(one.entity[one.meetings]) for one in found])))
+
+
+def _stemmed(sample: list[Text], table: Table, language: str) -> Table:
+    plain = table.stemmed(PLAIN)
+    if not has_stemmer(language):
+        return plain
+    stemmed = plain.stemmed(Naming(language))
+    return (
+        stemmed
+        if _pairs_met(sample, stemmed) > _STEMMING_GAIN * _pairs_met(sample, plain) + _SLACK
+        else plain
+    )
+
+
+def _capped(rows: pd.DataFrame) -> pd.DataFrame:
+    """Each wording once, in an order that the order of the documents does not change."""
+    rows = rows.sort_values(["far", "wording"], kind="stable").drop_duplicates(
+        ["pair", "shard", "window"]
+    )
+    return rows.drop_duplicates(["pair", "wording"]).groupby("pair").head(_MOST_A_PAIR)
+
+
+def _meetings(text: Text, matches: Matches, number: int) -> pd.DataFrame:
+    at = matches.meetings
+    spans, window = (
+        np.stack([matches.start[at], matches.end[at]], 2),
+        text.window_of(matches.start[at[:, 0]]),
+    )
+    columns = {
+        "pair": _pair_keys(matches.entity[at]),
+        "far": text.sentence_of(spans[:, 1, 0]) > text.sentence_of(spans[:, 0, 1] - 1),
+        "wording": wordings(text, spans),
+        "lowered": matches.lowered[at].any(axis=1),
+        "shard": np.full(len(at), number),
+        "window": window,
+        "tokens": np.diff(text.windows)[window],
+    }
+    return pd.DataFrame(columns).groupby("lowered", group_keys=False)[list(columns)].apply(_capped)
+
+
+def _survey(
+    table: Table, numbered: tuple[int, Shard]
+) -> tuple[pd.DataFrame, pd.DataFrame, np.ndarray]:
+    number, shard = numbered
+    matches = match(shard.text, table)
+    return (
+        _meetings(shard.text, matches, number),
+        uses_of(shard.text, matches, table),
+        np.unique(matches.entity),
+    )
+
+
+def _mismatch(table: Table, named: np.ndarray) -> str:
+    head, _, tail = table.frame().iloc[0]
+    if not len(named := named[table.popularity[named] > 0]):
+        return (
+            f"no name of the table, such as {head!r} or {tail!r}, occurs in the documents. It must "
+            "hold names as the text spells them, not ids; aliases= adds other spellings"
+        )
+    return (
+        f"the documents have {len(named):,} of the table's names, such as "
+        f"{table.spellings[named[0]]!r}, but never both names of a fact, such as {head!r} and "
+        f"{tail!r}, near each other in one document. Add facts that the text states, or other "
+        "spellings with aliases="
+    )
+
+
+def _chosen(meetings: pd.DataFrame, tokens: int) -> pd.DataFrame:
+    """A window for every pair, then a second for every pair, and so on."""
+    turn = meetings.groupby("pair").cumcount() + _FAR * meetings["far"]
+    windows = meetings.iloc[np.argsort(turn, kind="stable")].drop_duplicates(["shard", "window"])
+    return windows[windows["tokens"].cumsum() - windows["tokens"] < tokens]
+
+
+def _excerpts(shard: Shard, windows: np.ndarray) -> tuple[Shard, np.ndarray]:
+    """Some windows, with what comes just before them, and a token in the middle of each."""
+    text, edges = shard.text, shard.text.windows
+    document, wanted = text.document_of(edges[:-1]), np.zeros(len(edges) - 1, bool)
+    for back in range(_CONTEXT + 1):
+        earlier = (windows - back).clip(0)
+        wanted[earlier[document[earlier] == document[windows]]] = True
+    joined = wanted[:-1] & wanted[1:] & (np.diff(document) == 0)
+    opens, closes = wanted & ~np.append(False, joined), wanted & ~np.append(joined, False)
+    ranges = np.stack([edges[:-1][opens], edges[1:][closes]], 1)
+    shifts = offsets_of(np.diff(ranges)[:, 0])[:-1] - ranges[:, 0]
+    at, offsets = take_rows(
+        np.searchsorted(shard.given.start, ranges).ravel(), 2 * np.arange(len(ranges))
+    )
+    given, owner = shard.given.take(at), row_of_each(offsets)
+    end = np.minimum(given.end, ranges[owner, 1])
+    given = replace(given, start=given.start + shifts[owner], end=end + shifts[owner])
+    middles = (edges[windows] + edges[windows + 1]) // 2 + shifts[opens.cumsum()[windows] - 1]
+    return Shard(text.excerpts(ranges), given, shard.marked[document[opens]]), middles
+
+
+def _gathered(spool: Spool, chosen: pd.DataFrame) -> tuple[Shard, np.ndarray]:
+    shards, middles, given, origin = [], [], Found.of(*np.empty((2, 0), int)), 0
+    for number, rows in chosen.groupby("shard"):
+        shard, own = _excerpts(spool[number], rows["window"].to_numpy())
+        given += replace(
+            shard.given, start=shard.given.start + origin, end=shard.given.end + origin
+        )
+        shards.append(shard)
+        middles.append(own + origin)
+        origin += len(shard.text.tokens)
+    text = Text.joined([shard.text for shard in shards])
+    marked = np.concatenate([shard.marked for shard in shards])
+    return Shard(text, given, marked), np.unique(text.window_of(np.concatenate(middles)))
+
+
+def study(
+    spool: Spool,
+    table: Table,
+    tokens: int,
+    held_out: float,
+    seed: int,
+    language: str | None,
+    where: Workers,
+) -> Study:
+    """Choose about so many `tokens` around the table's pairs, but for a `held_out` share of them."""
+    sample = [shard.text for shard in spool.sample(_SAMPLE)]
+    language = language or language_of(sample[0])
+    table = _stemmed(sample, table, language)
+    met, uses, named = zip(*map_shards(_survey, table, enumerate(spool), where), strict=True)
+    trust, meetings = Trust.of(uses), pd.concat(met, ignore_index=True)
+    meetings = _capped(meetings[trust.any_case | ~meetings["lowered"]])
+    if meetings.empty:
+        raise InputError(
+            f"nothing to learn from: {_mismatch(table, np.unique(np.concatenate(named)))}"
+        )
+    pairs = _pair_keys(table.arguments)
+    hidden = table.hidden(held_out, seed) & np.isin(pairs, meetings["pair"])
+    if not _FEWEST_HIDDEN <= len(np.unique(pairs[hidden])) < meetings["pair"].nunique():
+        hidden[:] = False
+    chosen = _chosen(meetings[~meetings["pair"].isin(pairs[hidden])], tokens)
+    return Study(table, hidden, trust, language, sample, *_gathered(spool, chosen))

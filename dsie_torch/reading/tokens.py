@@ -1,0 +1,155 @@
+"""A small network that gives each token of some windows a state, and how such networks learn."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+from torch.optim.lr_scheduler import LambdaLR
+
+from dsie_torch.data.bags import Bags
+from dsie_torch.nn import Component, Model
+from dsie_torch.ragged import offsets_of, row_of_each, take_rows
+from dsie_torch.reading.lexicon import PAIRS, PARTS, STATISTICS, WORD, Lexicon
+from dsie_torch.settings import TrainerSettings
+from dsie_torch.text.text import Text
+from dsie_torch.training import Trainer
+
+_STEPS = 1, 2, 4  # between the tokens that each layer joins
+_DROPOUT = 0.25
+_BATCH, _SMALLEST_BATCH, _STEPS_AN_EPOCH = 1_500, 400, 40  # tokens
+
+Draw = Callable[[np.random.Generator], np.ndarray]  # bool [bags] those that an epoch sees
+
+
+class Windows:
+    """Token ranges of a text, laid end to end."""
+
+    def __init__(self, text: Text, ranges: np.ndarray) -> None:
+        self.text, self.ranges = text, ranges
+        self.positions, self.offsets = take_rows(ranges.ravel(), 2 * np.arange(len(ranges)))
+        self.shift = self.offsets[:-1] - ranges[:, 0]  # [windows] from the text's tokens to these
+        owner, places = row_of_each(self.offsets), np.arange(len(self.positions))
+        self.behind, self.ahead = places - self.offsets[owner], self.offsets[owner + 1] - places - 1
+
+
+def dropped(values: torch.Tensor, share: float) -> torch.Tensor:
+    """Dropout. Torch's own draws its masks several times more slowly on a CPU."""
+    return values * ((torch.rand_like(values) >= share) / (1 - share)) if share else values
+
+
+class TokenNetwork(Component):
+    """Embeddings, then dilated convolutions. An `encoder` adds the states of a pretrained model."""
+
+    def __init__(self, lexicon: Lexicon, width: int, encoder: nn.Module | None = None) -> None:
+        super().__init__()
+        self.lexicon, self.width, self.encoder = lexicon, width, encoder
+        self.features = nn.EmbeddingBag(len(lexicon.features) + 1, width, mode="sum")
+        nn.init.normal_(self.features.weight, std=0.1)
+        self.vectors = nn.Linear(lexicon.vectors.shape[1], width)
+        self.pretrained = encoder and nn.Linear(encoder.width, width)
+        self.entry = nn.Linear(width, width)
+        self.layers = nn.ModuleList(nn.Linear(3 * width, width) for _ in _STEPS)
+        self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(len(_STEPS) + 1))
+
+    def tensor(self, array: np.ndarray) -> torch.Tensor:
+        return torch.as_tensor(array, device=self.entry.weight.device)
+
+    def _embedded(self, windows: Windows, forgetting: Any) -> torch.Tensor:
+        found = self.lexicon.look_up(windows.text, windows.positions, windows.behind == 0)
+        (ids, vectors), kept = map(self.tensor, found), None
+        if self.training:
+            draws = torch.rand(len(ids), 1, device=ids.device) / forgetting
+            word, kept = draws >= 1, torch.ones(ids.shape, device=ids.device)
+            kept[:, WORD], kept[:, PARTS] = word, draws >= 0.75
+            kept[:, PAIRS] = word & torch.cat([word.roll(1), word.roll(-1)], 1)
+            vectors[:, :-STATISTICS] *= draws >= 0.5
+        states = self.features(ids, per_sample_weights=kept) + self.vectors(vectors)
+        if self.encoder and self.pretrained:
+            states = states + self.pretrained(
+                dropped(self.encoder(windows), _DROPOUT * self.training)
+            )
+        return states
+
+    def forward(self, windows: Windows, forgetting: Any, more: Any = 0) -> torch.Tensor:
+        """[tokens, width]
+
+        `forgetting` is the chance that a training step does not see which word a token is, so that
+        the network learns from contexts and does not recall the table. `more` joins the embeddings.
+        """
+        share = _DROPOUT * self.training
+        states = self.entry(
+            dropped(self.norms[-1](self._embedded(windows, forgetting) + more), share)
+        )
+        behind, ahead = (self.tensor(room)[:, None] for room in (windows.behind, windows.ahead))
+        for step, layer, norm in zip(_STEPS, self.layers, self.norms, strict=False):
+            own = norm(states)
+            near = own.roll(step, 0) * (behind >= step), own, own.roll(-step, 0) * (ahead >= step)
+            states = states + dropped(layer(torch.cat(near, 1)).relu(), share)
+        return dropped(nn.functional.layer_norm(states, [self.width]) / 2, share)
+
+
+def _schedule(optimizer: torch.optim.Optimizer, steps: int) -> LambdaLR:
+    return LambdaLR(optimizer, lambda step: min((step + 1) / 30, 1, 2 * (1 - step / steps)))
+
+
+def _sampler(bags: Bags, drawn: Draw | None) -> Callable[[np.random.Generator], list[np.ndarray]]:
+    """Batches of whole windows, with about as many tokens in each."""
+    assert bags.groups is not None
+    order, offsets = np.argsort(bags.groups, kind="stable"), offsets_of(np.bincount(bags.groups))
+    lengths = np.diff(bags.readable().windows[bags.offsets[order[offsets[:-1]]]])[:, 0]
+    size = np.clip(lengths.sum() // _STEPS_AN_EPOCH, _SMALLEST_BATCH, _BATCH)
+
+    def batches(rng: np.random.Generator) -> list[np.ndarray]:
+        groups = rng.permutation(len(lengths))
+        cuts = np.flatnonzero(np.diff(lengths[groups].cumsum() // size)) + 1
+        places, ends = take_rows(offsets, groups)
+        plan, kept = np.split(order[places], ends[cuts]), drawn and drawn(rng)
+        return plan if kept is None else [own for one in plan if len(own := one[kept[one]])]
+
+    return batches
+
+
+def fit(
+    model: Model,
+    bags: Bags,
+    settings: TrainerSettings,
+    seed: int,
+    fewest_steps: int,
+    title: str | None,
+    drawn: Draw | None = None,
+) -> Trainer:
+    """With more epochs than `settings` has where they would make too few steps."""
+    sampler, groups = _sampler(bags, drawn), list[dict[str, Any]]()
+    epochs = max(settings.epochs, -(-fewest_steps // len(sampler(np.random.default_rng(0)))))
+    model.to(settings.device or "cpu")
+    for part in model.modules():
+        if (rate := getattr(part, "own_rate", None)) is not None:
+            groups.append({"params": [w for w in part.parameters() if w.requires_grad], "lr": rate})
+    apart = {id(weight) for group in groups for weight in group["params"]}
+    groups.append(
+        {"params": [w for w in model.parameters() if w.requires_grad and id(w) not in apart]}
+    )
+    assert settings.learning_rate is not None
+    optimizer = torch.optim.AdamW(
+        groups, settings.learning_rate, (0.9, 0.98), weight_decay=0.05, fused=True
+    )
+    trainer = Trainer(
+        model,
+        bags,
+        settings=replace(settings, epochs=epochs),
+        optimizer=optimizer,
+        scheduler=_schedule,
+        sampler=sampler,
+        progress=title,
+        seed=seed,
+    )
+    trainer.fit()
+    return trainer
+
+
+def in_batches(ranges: np.ndarray, tokens: int) -> list[np.ndarray]:
+    """[n, 2] ranges, in runs of about that many tokens."""
+    return np.split(ranges, np.flatnonzero(np.diff(np.diff(ranges)[:, 0].cumsum() // tokens)) + 1)
