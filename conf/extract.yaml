@@ -17,10 +17,16 @@ lists: null         # more names with their classes, such as entities.csv from d
 model_dir: null     # apply this saved model instead of training one
 
 format: csv         # or tsv, parquet, jsonl
-min_score: 0.3      # the lowest score that is listed
+min_score: null     # the lowest score that is listed: 0.3 for relations, 0 for types
 held_out: 0.1       # share of the table's pairs hidden to estimate quality; 0 skips the estimate
 language: null      # such as en or ru; by default the text tells
 spacy: null         # a spaCy pipeline, such as en_core_web_sm
+finder:             # a mention finder of your own, as MODULE.CLASS, and its arguments
+  target: null
+  settings: {}
+linker:             # likewise
+  target: null
+  settings: {}
 
 data:
   features: null    # context or full; null lets the model say

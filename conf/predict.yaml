@@ -1,6 +1,6 @@
 defaults:
   - command
-  - scorer: sparse  # or custom, to name the class of a model of your own
+  - scorer: default  # or custom, to name the class of a model of your own
   - _self_
 
 model_dir: ???

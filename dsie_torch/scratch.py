@@ -8,6 +8,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock
@@ -62,15 +63,17 @@ def _remove(root: Path, lock: FileLock) -> None:
     with suppress(OSError):
         (root / "work").rename(root / "done")
     shutil.rmtree(root / "done", ignore_errors=True)
+    shutil.rmtree(root, ignore_errors=True)  # still locked: its maker may be about to use it
     lock.release()
-    shutil.rmtree(root, ignore_errors=True)
+    with suppress(OSError):  # Windows keeps a lock's file until now
+        root.rmdir()
 
 
 def sweep_scratch(parent: Path | None = None) -> None:
     """Remove what killed processes left. A live one holds its folder's lock."""
     for root in Path(parent or tempfile.gettempdir()).glob(f"{_PREFIX}*"):
         with suppress(OSError):  # locked, or another user's
-            if not root.is_symlink() and any(map(Path.is_dir, root.iterdir())):
+            if not root.is_symlink():
                 lock = FileLock(root / "lock", timeout=0)
                 lock.acquire()
                 _remove(root, lock)
@@ -80,9 +83,14 @@ def sweep_scratch(parent: Path | None = None) -> None:
 def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
     """An empty folder for this user alone, in `parent` or else in the temporary folder."""
     sweep_scratch(parent)
-    root = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
-    lock = FileLock(root / "lock", thread_local=False)
-    with cleaning_up(lambda: _remove(root, lock)):
-        lock.acquire()
-        (root / "work").mkdir(0o700)  # only now may a sweep try the lock
-        yield root / "work"
+    while True:
+        root = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
+        lock = FileLock(root / "lock", thread_local=False)
+        with cleaning_up(partial(_remove, root, lock)):
+            try:
+                lock.acquire()
+                (root / "work").mkdir(0o700)
+            except FileNotFoundError:  # another process swept it up before it was locked
+                continue
+            yield root / "work"
+            return

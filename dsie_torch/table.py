@@ -12,18 +12,20 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from dsie_torch.errors import require
+from dsie_torch.errors import InputError, require
 from dsie_torch.io.corpus import MAX_LABELS, NA
 from dsie_torch.io.files import StrPath
 from dsie_torch.io.name_lists import NameLists, read_name_lists
 from dsie_torch.io.records import source_name
-from dsie_torch.io.tables import read_table
+from dsie_torch.io.tables import Rows, read_table
 from dsie_torch.keys import KeyTable, first_positions, row_keys
-from dsie_torch.text.naming import Matcher, Naming, is_legal_ending
+from dsie_torch.text.naming import Matcher, Naming, Occurrences, is_legal_ending, name_key
+from dsie_torch.text.text import Text
 
 TableSource: TypeAlias = StrPath | pd.DataFrame
 Notes: TypeAlias = dict[str, dict[str, int]]  # for each input, the rows left out, by reason
 
+MAX_CELLS = 200_000_000  # of a dictionary: names times types
 _LAST_WORD = re.compile(r"(.*\w.*?)[\s,&]+([\w.]+)")
 
 
@@ -74,7 +76,7 @@ class Table:
         )
         certainty = np.ones(len(label), np.float32) if certainty is None else certainty
         own = np.arange(len(spellings))
-        return cls(kinds.tolist(), spellings, own, arguments, label, certainty, Naming())._merged()
+        return cls(kinds.tolist(), spellings, own, arguments, label, certainty, Naming()).merged()
 
     def __len__(self) -> int:
         return len(self.label)
@@ -83,7 +85,7 @@ class Table:
     def arity(self) -> int:
         return self.arguments.shape[1]
 
-    def _merged(self, links: np.ndarray | None = None) -> "Table":
+    def merged(self, links: np.ndarray | None = None) -> "Table":
         """With one entity for the spellings that have one key, and for each of [n, 2] `links`.
 
         It takes the name that is no alias, and that most facts use.
@@ -109,7 +111,7 @@ class Table:
         return replace(self, **parts)
 
     def stemmed(self, naming: Naming) -> "Table":
-        return self if naming == self.naming else replace(self, naming=naming)._merged()
+        return self if naming == self.naming else replace(self, naming=naming).merged()
 
     def _with_spellings(self, names: Sequence[str], owners: np.ndarray) -> "Table":
         """Without the names that it has already. An owner of -1 makes a new entity."""
@@ -143,7 +145,7 @@ class Table:
         )
         aliases, owners = [aliases[at] for at in np.flatnonzero(~shared)], owners[~shared]
         links = np.stack([owners, table.find_names(aliases)], 1)
-        return table._with_spellings(aliases, owners)._merged(links[links[:, 1] >= 0])
+        return table._with_spellings(aliases, owners).merged(links[links[:, 1] >= 0])
 
     def with_short_forms(self) -> "Table":
         """With the shorter spellings that only one entity can claim."""
@@ -180,6 +182,32 @@ class Table:
         return Matcher(self.spellings, self.naming)
 
     @cached_property
+    def _lengths(self) -> np.ndarray:
+        """[spellings] The most tokens that a spelling with its key has."""
+        names = Text.of([name.replace("_", " ") for name in self.spellings])
+        return (
+            pd.Series(np.diff(names.document_offsets))
+            .groupby(self.keys)
+            .transform("max")
+            .to_numpy()
+        )
+
+    def spelt_in(self, text: Text) -> Occurrences:
+        """The longest names, none overlapping, for finders that weigh each match by its capitals.
+
+        Not across sentences, nor in more tokens than the table gives it (`to day`), nor `@name`.
+        """
+        found = self.matcher.find(text)
+        start, end, names = found
+        kept = text.sentence_of(start) == text.sentence_of(end - 1)
+        kept &= end - start <= self._lengths[names]
+        words = zip(text.tokens[start].tolist(), names.tolist(), strict=True)
+        handles = [text.words[word][0] == "@" != self.spellings[name][0] for word, name in words]
+        found = found.take(kept & ~np.array(handles, bool))
+        found = found.take(found.outermost)
+        return found.take(found.start >= np.append(0, found.end)[:-1])
+
+    @cached_property
     def popularity(self) -> np.ndarray:
         """[spellings + 1] How many facts each entity has. The last is for -1."""
         return np.bincount(self.arguments.ravel(), minlength=len(self.spellings) + 1)
@@ -200,6 +228,10 @@ class Table:
         """Sparse [n, labels] the certainties of the facts about [n, arity] entities."""
         tuples, facts = self._by_arguments
         return facts[tuples.find(row_keys(*entities.T))]
+
+    def certainties(self, entities: np.ndarray) -> np.ndarray:
+        """[entities, labels] of a dictionary; 0 where it does not list the type."""
+        return self.facts_of(entities[:, None]).toarray()
 
     @cached_property
     def _facts(self) -> KeyTable:
@@ -271,4 +303,54 @@ def read_facts(
         table, notes["lists"] = table.with_names(members.frame["entity"].tolist()), members.skipped
     dropped = {"relation NA": len(rows.frame) - len(frame), "repeated": len(frame) - len(table)}
     notes["facts"] = rows.skipped | {why: count for why, count in dropped.items() if count}
+    return table, notes
+
+
+def dictionary_of(
+    names: Sequence[str], types: Sequence[str], scores: np.ndarray | None, source: str
+) -> Table:
+    """From a row for each name and type. Of repeated rows, the highest score counts."""
+    require(len(names), f"{source} holds no names with a type")
+    untagged = {name_key(name): name for name in names if name[0] != "#"}
+    names = [untagged.get(name_key(name), name) if name[0] == "#" else name for name in names]
+    table = Table.of([names], types, scores)
+    kinds, entities = len(table.labels), np.count_nonzero(table.popularity)
+    require(
+        kinds > 1,
+        f"{source} has only the type {table.labels[0]!r}, and typing chooses among two or more: "
+        "`dsie expand` finds more names of one type",
+    )
+    require(kinds < MAX_LABELS, f"{source} has {kinds:,} types; the limit is {MAX_LABELS:,}")
+    require(
+        entities * kinds <= MAX_CELLS,
+        f"{source} has {entities:,} names and {kinds:,} types; the limit on their "
+        f"product is {MAX_CELLS:,}",
+    )
+    return table
+
+
+def _scores(rows: Rows, source: str) -> np.ndarray:
+    """A row with no score is certain, and so is a seed."""
+    frame = rows.frame.reindex(columns=["score", "is_seed"], fill_value="")
+    cells = frame["score"].replace("", "1").str.replace(",", ".")
+    scores = pd.to_numeric(cells, errors="coerce").to_numpy(float)
+    # `ranking=paper` scores a grown name by a count of patterns, so one that has any is as sure.
+    counted = "is_seed" in rows.frame and (scores == scores.round()).all()
+    scores = np.minimum(scores, 1) if counted else scores
+    for row in np.flatnonzero(~((scores >= 0) & (scores <= 1)))[:1]:
+        problem = f"score must be a number from 0 to 1, not {frame['score'].iloc[row]!r}"
+        raise InputError.at(source, rows.lines[row], problem)
+    return np.where(frame["is_seed"].str.casefold().isin(["true", "1"]), 1, scores)
+
+
+def read_dictionary(types: TableSource, aliases: TableSource | None = None) -> tuple[Table, Notes]:
+    rows, source = read_table(types, COLUMNS[1], ("score", "is_seed")), source_name(types)
+    scores = _scores(rows, source).astype(np.float32)
+    dropped = {"type NA": (rows.frame["type"] == NA).to_numpy(), "score 0": scores == 0}
+    notes = {"facts": rows.skipped | {w: int(r.sum()) for w, r in dropped.items() if r.any()}}
+    kept = ~np.any(list(dropped.values()), axis=0)
+    names, kinds = (rows.frame[column][kept].tolist() for column in COLUMNS[1])
+    table = dictionary_of(names, kinds, scores[kept], source)
+    if aliases is not None:
+        table = table.with_aliases(aliases, notes.setdefault("aliases", {}))
     return table, notes

@@ -1,3 +1,4 @@
+import importlib
 import os
 import re
 import subprocess
@@ -11,6 +12,18 @@ from dsie_torch.cli.main import COMMANDS
 
 ROOT = Path(__file__).parents[1]
 LAYERS = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/architecture.md").read_text(), re.MULTILINE)
+RELEASED = {
+    "": "DNMAR DNMAR_AUTO DNMAR_STAR MINTZ MINTZ_STAR MULTIR XU13 DataSettings EncoderSettings "
+    "Extractor InputError LearnSettings Recipe RelationModel Tagger apply_types compare evaluate "
+    "expand extract extract_types find_with_patterns predict prepare read_instances train",
+    "cli.main": "config_folder",
+    "cli.train": "data_of recipe_of",
+    "encoding.settings": "EncoderSettings",
+    "inference": "Search solve",
+    "io.tables": "read_table write_table",
+    "nn": "MarginalLoss MissingData PerceptronLoss SparseLinear",
+    "training": "Trainer join_ranks",
+}
 
 
 def python(code, cwd, **environment):
@@ -23,9 +36,16 @@ def python(code, cwd, **environment):
 def test_a_folder_imports_only_from_those_above_it():
     for file in (ROOT / "dsie_torch").rglob("*.py"):
         own, *inside = file.relative_to(ROOT / "dsie_torch").parts
-        allowed = LAYERS[: LAYERS.index(own) + 1] if inside else ["cli"] * (own == "__main__.py")
+        own = own if inside else {"__main__.py": "cli", "table.py": "table"}.get(own)
+        allowed = LAYERS[: LAYERS.index(own) + 1] if own else []
         imported = set(re.findall(r"(?:from|import) dsie_torch\.(\w+)", file.read_text()))
         assert imported & set(LAYERS) <= set(allowed), file
+
+
+@pytest.mark.parametrize("module", RELEASED)
+def test_every_name_of_the_released_docs_can_be_imported(module):
+    opened = importlib.import_module(f"dsie_torch.{module}".rstrip("."))
+    assert [name for name in RELEASED[module].split() if not hasattr(opened, name)] == []
 
 
 def test_a_wheel_built_from_the_sdist_holds_its_configs_and_templates(tmp_path):

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from dsie_torch.scratch import scratch_folder
+from dsie_torch.scratch import scratch_folder, sweep_scratch
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals and modes")
 PROGRAM = """
@@ -47,6 +47,15 @@ def test_a_killed_process_is_swept_up_after_and_a_live_one_is_not(tmp_path):
         process.kill()
     with scratch_folder(tmp_path):
         assert not list(tmp_path.rglob("text"))
+
+
+@pytest.mark.parametrize("files", [[], ["lock"]])
+def test_a_folder_that_was_never_used_is_swept_up_too(tmp_path, files):
+    (folder := tmp_path / ".dsie-scratch-killed").mkdir()
+    for name in files:
+        (folder / name).touch()
+    sweep_scratch(tmp_path)
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("handler", [signal.SIG_DFL, signal.SIG_IGN, print])

@@ -47,7 +47,7 @@ def settings_of(root, split, overrides):
 def baselines(data) -> Iterator[tuple[str, list[dict]]]:
     """Both read the name alone. The look-up guesses among all types for an unlisted name."""
     split, dictionary = data.splits["test"], data.typing.dictionary
-    listed = dictionary.scores_of(dictionary.find(names_of(split.candidates))) + 1e-9
+    listed = dictionary.certainties(dictionary.find_names(names_of(split.candidates))) + 1e-9
     for name, scores in {
         "Look the name up, guess among its types": np.log(listed / listed.sum(1, keepdims=True)),
         "The prior alone": data.typing.prior(names_of(split.candidates)),
@@ -71,7 +71,9 @@ def dictionary_facts(data):
     split, dictionary = data.splits["test"], data.typing.dictionary
     answers = split.answers
     listed = (
-        dictionary.scores_of(dictionary.find(names_of(split.candidates)))[:, answers.columns - 1]
+        dictionary.certainties(dictionary.find_names(names_of(split.candidates)))[
+            :, answers.columns - 1
+        ]
         > 0
     )
     listed = listed[answers.instances[answers.offsets[:-1]]][answers.listed]

@@ -9,7 +9,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 # The last part of every key whose value is a path.
 PATH_KEYS = frozenset(
     {"aliases", "cache", "dev", "docs", "facts", "input", "kb", "lists", "model_dir", "out"}
-    | {"encoder", "output", "patterns", "seeds", "stop_words", "test", "train"}
+    | {"encoder", "labelled", "output", "patterns", "run", "seeds", "stop_words", "test", "train"}
 )
 
 

@@ -1,29 +1,96 @@
 """`dsie extract`"""
 
 from dataclasses import asdict
+from typing import Any
 
+from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
+from torch import nn
 
 from dsie_torch.cli.config import register_scorer, run_folder, run_settings, settings
-from dsie_torch.cli.extract_types import run_types
 from dsie_torch.cli.summary import print_notes, print_rows
 from dsie_torch.cli.train import recipe_of
 from dsie_torch.errors import require
 from dsie_torch.io.outputs import output_folder
-from dsie_torch.pipelines.extract import Extraction, Extractor, ReadSettings, extract, results
-from dsie_torch.pipelines.learning import LearnSettings
+from dsie_torch.nn import register
+from dsie_torch.pipelines.extract import (
+    Extraction,
+    Extractor,
+    ReadSettings,
+    extract,
+    extract_types,
+    refuse,
+    results,
+)
+from dsie_torch.pipelines.learning import LearnSettings, network_of
+from dsie_torch.pipelines.recipe import CustomSettings
+from dsie_torch.table import COLUMNS
 
 _SHOWN = 5
+_READING = "min_score", "language", "spacy", "workers", "cluster"
+# Keys, or groups of them, that only training reads; and those that typing does not.
+_TRAINING = "model", "side_info", "inference", "trainer", "data", "held_out", "scorer.settings"
+_RELATIONS = "held_out", "lists", "finder", "linker"
+
+
+def _typed() -> list[str]:
+    return [item.partition("=")[0].lstrip("+~") for item in HydraConfig.get().overrides.task]
+
+
+def _refuse_typed(groups: tuple[str, ...], reason: str) -> None:
+    for key in _typed():
+        if key != "trainer.device" and any(f"{key}.".startswith(f"{group}.") for group in groups):
+            refuse(key, reason)
+
+
+def _own_parts(config: DictConfig) -> dict[str, CustomSettings]:
+    """The user's finder and linker, whose classes a saved model can then name."""
+    parts = {}
+    for key in ("finder", "linker"):
+        require(
+            config[key].target or not config[key].settings, f"{key}.settings needs {key}.target"
+        )
+        if config[key].target:
+            parts[key] = settings(CustomSettings, config[key], key)
+            kind = parts[key].imported(key)
+            require(issubclass(kind, nn.Module), f"{key}.target must be a torch.nn.Module")
+            register(kind)
+    return parts
+
+
+def _applied(config: DictConfig, *sources: Any, **reading: Any) -> Extraction:
+    _refuse_typed(_TRAINING, "model_dir=")
+    register_scorer(config)
+    parts, saved = _own_parts(config), Extractor.load(config.model_dir, config.trainer.device)
+    task = "types" if saved.arity == 1 else "relations"
+    wrong = "task" in _typed() and config.data.task != task
+    require(not wrong, f"the model finds {task}: leave out task={config.data.task}")
+    new: dict[str, Any] = {
+        key: part(key=key)
+        for key, part in parts.items()
+        if part.settings or type(getattr(saved.reader, key)) is not part.imported(key)
+    }
+    require(not (config.spacy and "finder" in parts), "give spacy= or finder.target=, not both")
+    return Extractor(saved.model, saved.reader, **new).extract(*sources, **reading)
+
+
+def _learned(config: DictConfig, *sources: Any, **reading: Any) -> Extraction:
+    recipe, features = recipe_of(config), config.data.features
+    if config.data.task == "types":
+        _refuse_typed(_RELATIONS, "task=types")
+        return extract_types(*sources[:3], recipe=recipe, features=features, **reading)
+    learning = settings(LearnSettings, {"held_out": config.held_out, "features": features}, "")
+    recipe = recipe.for_network(_typed()) if network_of(recipe) else recipe
+    parts = {key: part(key=key) for key, part in _own_parts(config).items()}
+    return extract(*sources, recipe=recipe, learning=learning, **parts, **reading)
 
 
 def _print_summary(result: Extraction, out: object) -> None:
-    metrics = result.metrics
+    metrics, columns = result.metrics, COLUMNS[result.extractor.arity]
     for source in metrics["inputs"].values():
         print_notes(source["path"], source["notes"])
-    best = result.facts[~result.facts["in_kb"]].drop_duplicates("relation")[:_SHOWN]
-    print_rows(
-        [(row.head, row.relation, row.tail, f"{row.score:.3f}") for row in best.itertuples()]
-    )
+    best = result.facts.query("not in_kb").drop_duplicates(columns[1])[:_SHOWN]
+    print_rows([(*row, f"{score:.3f}") for *row, score in best[[*columns, "score"]].to_numpy()])
     print("{new:,} new facts and {known:,} known ones".format(**metrics["facts"]))
     if held_out := metrics.get("held_out"):
         print("{came_back:,} of {hidden:,} hidden facts came back".format(**held_out))
@@ -35,28 +102,14 @@ def _print_summary(result: Extraction, out: object) -> None:
 
 
 def run(config: DictConfig) -> None:
-    docs, tables = config.docs, (config.facts, config.aliases, config.lists)
+    sources = config.docs, config.facts, config.aliases, config.lists
     require(
         config.facts or config.model_dir, "give facts=FILE to learn from, or model_dir=DIR to apply"
     )
-    given = {
-        name: config[name] for name in ("min_score", "language", "spacy", "workers", "cluster")
-    }
-    reading = asdict(settings(ReadSettings, given | {"progress": True}, ""))
-    overwrite = run_settings(config).overwrite
-    names, inputs = results(config.format), (docs, *tables, config.model_dir)
+    given = {name: config[name] for name in _READING} | {"progress": True}
+    reading, overwrite = asdict(settings(ReadSettings, given, "")), run_settings(config).overwrite
+    names, inputs = results(config.format), (*sources, config.model_dir)
     with output_folder(run_folder(config), "extract", names, overwrite, inputs) as out:
-        if config.model_dir:
-            register_scorer(config)
-        saved = Extractor.load(config.model_dir) if config.model_dir else None
-        if config.data.task == "types" or (saved and saved.model.typing):
-            run_types(config, saved.model if saved else None, out, **reading)
-            return
-        if saved:
-            result = saved.extract(docs, *tables, **reading)
-        else:
-            given = {name: config[name] for name in ("held_out",)}
-            learning = settings(LearnSettings, given | {"features": config.data.features}, "")
-            result = extract(docs, *tables, recipe=recipe_of(config), learning=learning, **reading)
+        result = (_applied if config.model_dir else _learned)(config, *sources, **reading)
         result.save(out, config.format)
     _print_summary(result, out.path / "report.html")

@@ -14,7 +14,6 @@ from omegaconf import DictConfig
 from dsie_torch.cli.config import in_sweep, run_folder, run_settings, settings
 from dsie_torch.cli.sweep import SHARED_CACHE
 from dsie_torch.errors import InputError, require
-from dsie_torch.io.download import forgetting_bad_downloads
 from dsie_torch.io.files import StrPath
 from dsie_torch.scratch import cleaning_up
 from dsie_torch.training.ranks import Ranks, join_ranks, under_torchrun
@@ -47,7 +46,7 @@ def start_job(config: DictConfig, device: str) -> Iterator[Job]:
     overwrite = run_settings(config).overwrite
     require(not (in_sweep() and under_torchrun()), "a sweep (-m) cannot run under torchrun")
     threading.excepthook = _report_thread
-    with join_ranks(device) as ranks, forgetting_bad_downloads(), ExitStack() as stack:
+    with join_ranks(device) as ranks, ExitStack() as stack:
         # The default folder is named after the time, which differs between ranks.
         out = Path(os.fsdecode(ranks.from_first(os.fsencode(run_folder(config))))).expanduser()
         folder: StrPath = out

@@ -13,6 +13,7 @@ from dsie_torch.errors import InputError
 
 COMMANDS = {
     "extract": "find the facts that documents state and a table lacks",
+    "score": "score an extraction against labelled documents",
     "train": "train a relation extractor by distant supervision",
     "predict": "score every instance of a file with a saved model",
     "evaluate": "measure a saved model on a test file",

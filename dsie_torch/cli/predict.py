@@ -5,15 +5,15 @@ from omegaconf import DictConfig
 from dsie_torch.cli.config import register_scorer, settings
 from dsie_torch.cli.summary import print_notes
 from dsie_torch.errors import require
-from dsie_torch.pipelines.model import RelationModel
+from dsie_torch.nn import Model
 from dsie_torch.pipelines.scoring import predict
 from dsie_torch.training import TrainerSettings
 
 
-def model_of(config: DictConfig) -> RelationModel:
+def model_of(config: DictConfig) -> Model:
     register_scorer(config)
     device = settings(TrainerSettings, config.trainer, "trainer").device
-    return RelationModel.load(config.model_dir, device)
+    return Model.load(config.model_dir, device)
 
 
 def run(config: DictConfig) -> None:

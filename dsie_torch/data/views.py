@@ -10,8 +10,8 @@
 import numpy as np
 
 from dsie_torch.keys import code_points, span_keys
-from dsie_torch.text.folding import without_accents
 from dsie_torch.text.text import Text
+from dsie_torch.text.words import without_accents
 
 _QUOTES = dict.fromkeys(["``", "''", "\u201c", "\u201d", "\u201e", "\u00ab", "\u00bb"], '"')
 _SAME = {"\u2019s": "'s", "\u2019": "'", "\u2018": "'", "`": "'", "\u2014": "--", **_QUOTES}

@@ -1,1 +1,1 @@
-"""What differs when one entity is given a type: the dictionary, mentions and features."""
+"""What differs when one entity is given a type: its features, the names' prior and the votes."""

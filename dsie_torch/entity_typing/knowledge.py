@@ -7,10 +7,11 @@ import numpy as np
 import torch
 
 from dsie_torch.data.candidates import Candidates
-from dsie_torch.entity_typing.dictionary import Dictionary, plain_names
-from dsie_torch.entity_typing.name_model import NameModel
+from dsie_torch.entity_typing.name_model import NameModel, plain_names
 from dsie_torch.io.corpus import Corpus
 from dsie_torch.nn import Scorer
+from dsie_torch.reading.capitals import Capitals
+from dsie_torch.table import Table
 
 _NEVER = -1e4  # NA's score: a mention is given, so it has some type
 _SPREAD_ALONE, _SPREAD_WITH_PRIOR = 1.2, 0.4  # of a perceptron's scores, in log-odds
@@ -18,24 +19,13 @@ _PRIOR_WEIGHT = 0.7  # the name model is surer of itself than it should be
 _SHARES_PULL = 3.0  # towards the untuned shares, so that a small dev file moves them little
 
 
-@dataclass(frozen=True)
-class Capitals:
-    """What a corpus shows of the use of capitals, as keys."""
-
-    everyday_names: np.ndarray  # listed names that are mostly written in lower case
-    everyday_words: np.ndarray  # words that are
-    function_words: np.ndarray  # the frequent ones among them, and markup such as `RT`
-
-
 def names_of(instances: Corpus | Candidates) -> list[str]:
-    """The plain name of each instance."""
+    """The name of each instance."""
     if isinstance(instances, Corpus):
         instances.require_task("types")
         instances = Candidates.of(instances)
     mentions = instances.mentions
-    entities, own = np.unique(mentions.entity[instances.arguments[:, 0]], return_inverse=True)
-    plain = plain_names([mentions.entity_names[entity] for entity in entities.tolist()])
-    return [plain[at] for at in own.tolist()]
+    return [mentions.entity_names[at] for at in mentions.entity[instances.arguments[:, 0]].tolist()]
 
 
 def share_shift(scores: torch.Tensor, truth: np.ndarray) -> torch.Tensor:
@@ -53,24 +43,26 @@ def share_shift(scores: torch.Tensor, truth: np.ndarray) -> torch.Tensor:
 
 @dataclass(frozen=True)
 class Knowledge:
-    dictionary: Dictionary
+    dictionary: Table
     capitals: Capitals
     names: NameModel | None  # the prior
     scale: float = 1.0  # takes the scorer's scores to log-odds
     centre: np.ndarray | None = None  # [types] the mean of those scores
 
     def listed(self, names: Sequence[str]) -> np.ndarray:
-        return self.dictionary.scores_of(self.dictionary.find(names)).max(axis=1) > 0
+        return self.dictionary.popularity[self.dictionary.find_names(names)] > 0
 
     def prior(self, names: Sequence[str]) -> np.ndarray:
-        """[names, types] log-probabilities for plain names, before any sentence is read."""
+        """[names, types] log-probabilities, before any sentence is read."""
         if self.names is None:
-            return np.zeros((len(names), len(self.dictionary.types)), np.float32)
+            return np.zeros((len(names), len(self.dictionary.labels)), np.float32)
         numbers: dict[str, int] = {}
         rows = [numbers.setdefault(name, len(numbers)) for name in names]
-        entities, known = self.dictionary.find(list(numbers)), self.dictionary.plain
+        entities, known = self.dictionary.find_names(list(numbers)), self.dictionary.spellings
         own = [known[at] if at >= 0 else name for name, at in zip(numbers, entities, strict=True)]
-        return self.names.log_probabilities(own, self.dictionary.scores_of(entities))[rows]
+        return self.names.log_probabilities(
+            plain_names(own), self.dictionary.certainties(entities)
+        )[rows]
 
     def tuned(self, names: Sequence[str], truth: np.ndarray) -> "Knowledge":
         """With the prior's bias for each type set from labelled mentions, as [names, types].

@@ -1,109 +1,71 @@
-"""The mentions of names in documents, and a bounded sample of them to learn from."""
+"""A bounded sample of a text's mentions, in which no name drowns the others."""
 
 from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 
-from dsie_torch.cpi.corpus import Spans
-from dsie_torch.entity_typing.capitals import NameFinder
-from dsie_torch.entity_typing.dictionary import Dictionary, plain_names
-from dsie_torch.entity_typing.knowledge import Capitals
-from dsie_torch.errors import require
-from dsie_torch.extraction.mentions import MentionFinder
-from dsie_torch.extraction.passages import Passages
-from dsie_torch.io.corpus import Corpus, CorpusBuilder
-from dsie_torch.keys import span_keys, string_keys
-from dsie_torch.shards.batches import Batch
+from dsie_torch.data.candidates import Candidates, Mentions
+from dsie_torch.keys import KeyTable, first_positions
+from dsie_torch.reading.mentions import Spool
+from dsie_torch.reading.pairs import wordings
+from dsie_torch.reading.reader import Linked
+from dsie_torch.text.text import Text
 
-_MARGIN = 200  # characters kept on each side of a mention, for text whose sentences never end
-_WORDING = 4  # tokens on each side that must differ, or two mentions are copies
+_MARGIN = 40  # tokens read on each side of a mention, for text whose sentences never end
 _SMALL = 500_000  # rows that are not worth thinning yet
 
 
-class CasualFinder(MentionFinder):
-    """Finds names by `Capitals`, so that it needs no careful writer."""
-
-    def __init__(self, dictionary: Dictionary, capitals: Capitals) -> None:
-        super().__init__([], None, None)
-        self._spellings, self._usage = dictionary.plain, capitals
-
-    def _start_afresh(self) -> None:
-        super()._start_afresh()
-        self._finder = NameFinder(self._spellings, self._usage, self.vocabulary)
-
-    def _found(self, batch: Batch) -> Spans:
-        return self._finder.find(batch)
-
-
-def mention_rows(dictionary: Dictionary, part: Passages) -> pd.DataFrame:
-    """A row for each mention. `key` stands for its entity, and `wording` for its surroundings."""
-    text, (starts, ends) = part.text, part.spans.T
-    written = [" ".join(text[start:end].split()) for start, end in part.spans.tolist()]
-    distinct, names = pd.factorize(np.array(written, object))
-    plain = plain_names(names.tolist())
-    entities = dictionary.find(plain)
-    for at in np.flatnonzero(entities >= 0):
-        plain[at] = dictionary.plain[entities[at]]
-    bounds, sentences = part.sentence_offsets, part.sentences
-    near = (
-        np.maximum(part.starts - _WORDING, bounds[sentences]),
-        np.minimum(part.ends + _WORDING, bounds[sentences + 1]),
-    )
-    first = np.maximum(part.sentence_spans[sentences, 0], starts - _MARGIN)
-    last = np.minimum(part.sentence_spans[sentences, 1], ends + _MARGIN)
-    documents = part.documents_at(first)
-    texts = {
-        "written": written,
-        "sentence": [text[a:b] for a, b in zip(first.tolist(), last.tolist(), strict=True)],
-        "document": [part.documents[number] for number in documents.tolist()],
+def mention_rows(linked: Linked) -> pd.DataFrame:
+    """`key` stands for a mention's entity; `first` and `last` are the edges of its window."""
+    text, start, end = linked.text, linked.found.start, linked.found.end
+    columns = {
+        "key": linked.links.keys,
+        "entity": linked.links.entities,
+        "name": pd.Series(linked.mentions.entity_names, dtype=object).to_numpy()[
+            linked.mentions.entity
+        ],
+        "wording": wordings(text, np.stack([start, end], 1)[:, None]),
+        "start": start,
+        "end": end,
+        "first": np.maximum(text.sentence_offsets[text.sentence_of(start)], start - _MARGIN),
+        "last": np.minimum(text.sentence_offsets[text.sentence_of(end - 1) + 1], end + _MARGIN),
     }
-    return pd.DataFrame(
-        {
-            "key": string_keys(plain)[distinct],
-            "listed": entities[distinct],
-            "wording": span_keys(part.token_keys, *near),
-            "sentence_start": first - part.document_starts[documents],
-            "start": starts - first,
-            "end": ends - first,
-            # Python strings: Arrow's would refuse the lone surrogates that scraped text can hold.
-            **{name: pd.Series(values, dtype=object) for name, values in texts.items()},
-        }
-    )
+    # Python strings: Arrow's would refuse the lone surrogates that scraped text can hold.
+    return pd.DataFrame({name: pd.Series(own, dtype=own.dtype) for name, own in columns.items()})
 
 
-def _thinned(rows: pd.DataFrame, per_name: int, most: int | None) -> pd.DataFrame:
-    """The wordings with the lowest keys: a random sample that no order of the shards changes."""
+def thinned(rows: pd.DataFrame, per_name: int, most: int | None = None) -> pd.DataFrame:
+    """The wordings with the lowest keys: a random sample that no order of the shards changes.
+
+    Past `most` rows, the names that have the most lose theirs first.
+    """
     rows = rows.sort_values("wording", kind="stable").drop_duplicates(["key", "wording"])
     rank = rows.groupby("key", sort=False).cumcount().to_numpy()
     kept = np.flatnonzero(rank < per_name)
-    urgency = rank[kept] + per_name // 4 * (rows["listed"].to_numpy()[kept] < 0)
+    urgency = rank[kept] + per_name // 4 * (rows["entity"].to_numpy()[kept] < 0)
     return rows.iloc[np.sort(kept[np.argsort(urgency, kind="stable")[:most]])]
 
 
 def sampled(shards: Iterable[pd.DataFrame], per_name: int, most: int | None = None) -> pd.DataFrame:
-    """At most `per_name` distinct wordings for each entity, so that no name drowns the others.
-
-    Past `most` rows, the names that have the most lose theirs first.
-    """
+    """`thinned` over all of the shards, with the number of each row's `shard`."""
     held: list[pd.DataFrame] = []
-    for rows in shards:
-        held.append(rows)
+    for number, rows in enumerate(shards):
+        held.append(rows.assign(shard=number))
         if sum(map(len, held)) > 2 * len(held[0]) + _SMALL:
-            held = [_thinned(pd.concat(held), per_name, most)]
-    require(held, "the documents hold no text")
-    return _thinned(pd.concat(held), per_name, most).reset_index(drop=True)
+            held = [thinned(pd.concat(held), per_name, most)]
+    return thinned(pd.concat(held), per_name, most).reset_index(drop=True)
 
 
-def corpus_of(rows: pd.DataFrame, dictionary: Dictionary) -> Corpus:
-    """An instance for each row, under the dictionary's spelling of its name."""
-    builder = CorpusBuilder()
-    builder.protocol = "typing"
-    fields = ("sentence", "start", "end", "key", "written", "listed")
-    for text, start, end, key, name, entity in zip(
-        *(rows[f].tolist() for f in fields), strict=True
-    ):
-        name = dictionary.names[entity] if entity >= 0 else name
-        mention = builder.mention(builder.sentence(text), (start, end), key, name)
-        builder.instance(mention, mention)
-    return builder.build("the documents")
+def gathered(spool: Spool, rows: pd.DataFrame) -> Candidates:
+    """A candidate for each of the `sampled` rows, in a text that holds only their windows."""
+    places, parts, origin = rows[["start", "end", "first", "last"]].to_numpy().copy(), [], 0
+    for number, at in rows.groupby("shard").indices.items():
+        ranges, own = np.unique(places[at, 2:], axis=0, return_inverse=True)
+        parts.append(part := spool[number].text.excerpts(ranges))
+        places[at] += (origin + part.document_offsets[:-1] - ranges[:, 0])[own.reshape(-1, 1)]
+        origin += len(part.tokens)
+    entities, (start, end) = KeyTable().add(rows["key"].to_numpy()), places.T[:2].copy()
+    names = rows["name"].iloc[first_positions(entities)].tolist()
+    mentions = Mentions(start, end, entities, np.full(len(rows), -1), [], names)
+    return Candidates(Text.joined(parts), mentions, np.arange(len(rows))[:, None], places[:, 2:])

@@ -5,7 +5,7 @@ name is spelt and used, and is fitted so that its guess is *one of* the listed t
 few types then settle those with many.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -13,11 +13,22 @@ import torch
 from scipy import sparse
 from scipy.special import log_softmax, logsumexp, softmax
 
-from dsie_torch.data.rows import SparseRows
-from dsie_torch.entity_typing.dictionary import Dictionary
-from dsie_torch.entity_typing.name_model import PLACES, NameModel, listing_evidence, spelling
+from dsie_torch.data.candidates import Candidates
+from dsie_torch.data.featurize import Featurizer
+from dsie_torch.data.rows import number_features
+from dsie_torch.data.templates import Template
+from dsie_torch.entity_typing.features import CONTEXT_TEMPLATES, TOPIC_TEMPLATES
+from dsie_torch.entity_typing.name_model import (
+    PLACES,
+    NameModel,
+    listing_evidence,
+    plain_names,
+    spelling,
+)
 from dsie_torch.entity_typing.word_vectors import WordVectors
-from dsie_torch.keys import KeyTable, string_keys
+from dsie_torch.keys import KeyTable, first_positions, string_keys
+from dsie_torch.numerics import tf_idf
+from dsie_torch.table import Table
 
 _STEPS, _DECAY = 30, 2.0
 _MOST_NAMES = 200_000  # that are learnt from
@@ -34,16 +45,12 @@ def _matrix(names: Sequence[str], table: KeyTable) -> sparse.csr_array:
     return sparse.csr_array((values[columns >= 0], cells), (len(names), len(table)), np.float32)
 
 
-def profiles(rows: SparseRows, owners: np.ndarray, names: int, features: int) -> sparse.csr_array:
-    """[names, features] Damped counts times IDF, in rows of length 1."""
-    cells = np.repeat(owners, np.diff(rows.offsets)).astype(np.int32), rows.ids
-    counts = sparse.csr_array((np.ones(len(rows.ids), np.float32), cells), (names, features))
-    spread = np.bincount(counts.indices, minlength=features)
-    counts.data = (
-        np.sqrt(counts.data) * (np.log1p(names / spread.clip(1)) * (spread > 2))[counts.indices]
-    )
-    lengths = np.sqrt((counts * counts).sum(axis=1)) + 1e-9
-    return sparse.csr_array(sparse.diags_array(1 / lengths) @ counts, dtype=np.float32)
+def _profiles(uses: Candidates, templates: list[Template]) -> sparse.csr_array:
+    """[names, features] of the words around their mentions."""
+    (keys, rows), mentions = number_features(Featurizer(templates).keys(uses), 3), uses.mentions
+    cells = np.repeat(mentions.entity, np.diff(rows.offsets)).astype(np.int32), rows.ids
+    shape = len(mentions.entity_names), len(keys)
+    return tf_idf(sparse.csr_array((np.ones(len(rows.ids), np.float32), cells), shape), 3)
 
 
 def _commonest(counts: np.ndarray, least: int, most: int) -> np.ndarray:
@@ -69,26 +76,25 @@ def _fit(blocks: list[Block], evidence: np.ndarray, importance: np.ndarray) -> l
     return [weight.numpy() for weight in weights]
 
 
-def fit_name_model(
-    dictionary: Dictionary,
-    seen: list[str],
-    mentions: np.ndarray,
-    usage: Iterable[sparse.csr_array],
-    words: WordVectors,
-) -> NameModel:
-    """`seen` are the plain names of the documents, with their `mentions` and `usage` profiles."""
-    seen_keys, entities = string_keys(seen), dictionary.plain[: len(dictionary.scores)]
-    found = KeyTable(seen_keys).find(string_keys(entities))
-    senses = (dictionary.scores > 0).sum(axis=1)
+def fit_name_model(dictionary: Table, uses: Candidates, words: WordVectors) -> NameModel:
+    """`uses` has a candidate for each of its mentions."""
+    seen, mentions = uses.mentions.entity_names, np.bincount(uses.mentions.entity)
+    own_names = np.unique(dictionary.entity_of)
+    places = np.full(len(dictionary.spellings) + 1, -1)
+    places[dictionary.find_names(seen)] = np.arange(len(seen))
+    found = places[own_names]
+    scores, senses = dictionary.certainties(own_names), dictionary.popularity[own_names]
     # Names that are often used, surely listed and have one type teach the most.
     importance = np.log2(2 + mentions[found] * (found >= 0)) / 2 / senses.clip(1) ** 2
-    importance *= dictionary.scores.max(axis=1)
+    importance *= scores.max(axis=1)
     best = np.sort(np.argsort(-importance, kind="stable")[:_MOST_NAMES])
-    names, listed = [entities[at] for at in best], dictionary.scores[best]
+    names, listed = plain_names([dictionary.spellings[at] for at in own_names[best]]), scores[best]
     found, importance = found[best], importance[best].astype(np.float32)
-    contexts = sparse.hstack(list(usage), "csr")
+    contexts = sparse.hstack(
+        [_profiles(uses, of) for of in (CONTEXT_TEMPLATES, TOPIC_TEMPLATES)], "csr"
+    )
     used = sparse.diags_array(found >= 0, dtype=np.float32) @ contexts[found]
-    most = _MOST_WEIGHTS // len(dictionary.types)
+    most = _MOST_WEIGHTS // len(dictionary.labels)
     columns = _commonest(np.bincount(used.indices, minlength=used.shape[1]), 1, most)
     contexts, used = contexts[:, columns], used[:, columns]
 
@@ -114,4 +120,6 @@ def fit_name_model(
     meant = softmax(sum(b @ w for b, w in zip(blocks, weights, strict=True)) + evidence, 1)
     # A dictionary's size for a type says little of how often the type is talked of.
     bias = -0.5 * np.log(np.average(meant, 0, importance))
-    return NameModel(table.keys, weight, seen_keys, contexts @ weights[2], bias, listing, doubt)
+    seen_keys = KeyTable()
+    usage = contexts[first_positions(seen_keys.add(string_keys(plain_names(seen))))] @ weights[2]
+    return NameModel(table.keys, weight, seen_keys.keys, usage, bias, listing, doubt)

@@ -3,14 +3,34 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
 from dsie_torch.keys import KeyTable, code_points, span_keys, string_keys
 from dsie_torch.ragged import offsets_of, row_of_each
+from dsie_torch.text.names import tokenize_names
+from dsie_torch.text.tokens import Vocabulary
+from dsie_torch.text.words import normal_form
 
 PLACES = ("word ", "first ", "last ")
 _EDGE = 0.7  # the value of a first or a last word
+
+
+def plain_word(word: str) -> str:
+    return normal_form(word, ignore_case=True).lstrip("#") or word
+
+
+def plain_names(names: Sequence[str]) -> list[str]:
+    """Names as this model reads them. `name_key` would lose the words.
+
+    >>> plain_names(["#Steelers", "Jay-Z", "New_York"])
+    ['steelers', 'jay - z', 'new york']
+    """
+    vocabulary = Vocabulary()
+    ids, offsets = tokenize_names([name.replace("_", " ") for name in names], vocabulary)
+    words, ends = np.array([*map(plain_word, vocabulary.words)], object)[ids], offsets.tolist()
+    return [" ".join(words[start:end]) for start, end in pairwise(ends)]
 
 
 def spelling(names: Sequence[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from scipy import sparse
 
-from dsie_torch.entity_typing.dictionary import plain_word
-from dsie_torch.extraction.passages import Passages
+from dsie_torch.entity_typing.name_model import plain_word
+from dsie_torch.numerics import embed, ppmi
 from dsie_torch.ragged import row_of_each
+from dsie_torch.text.text import Text
 
 _DIMENSIONS, _CONTEXT_WORDS, _FEWEST_USES = 100, 10_000, 3
 _NEAR, _WIDE = (-2, -1, 1, 2), (-5, -4, -3, 3, 4, 5)
@@ -20,29 +20,14 @@ class WordVectors(NamedTuple):
     vectors: np.ndarray  # [words, dimensions]
 
 
-def _association(counts: sparse.csr_array) -> sparse.csr_array:
-    """Positive pointwise mutual information, with smoothed context counts (Levy et al. 2015)."""
-    cells, contexts = counts.tocoo(), counts.sum(axis=0) ** 0.75
-    expected = counts.sum(axis=1)[cells.row] * contexts[cells.col] / max(contexts.sum(), 1)
-    values = np.log(cells.data / expected, dtype=np.float32)
-    kept = values > 0
-    return sparse.csr_array((values[kept], (cells.row[kept], cells.col[kept])), counts.shape)
+def _reduced(blocks: list[sparse.csr_array]) -> np.ndarray:
+    rows = sparse.hstack([ppmi(counts, power=0.75) for counts in blocks], "csr", np.float32)
+    return embed(
+        sparse.diags_array(((rows * rows).sum(axis=1) + 1e-6) ** -0.25) @ rows, _DIMENSIONS
+    )
 
 
-def _reduced(rows: sparse.csr_array) -> np.ndarray:
-    """The leading singular vectors by two rounds of subspace iteration, as rows of length 1."""
-    rows = sparse.diags_array(((rows * rows).sum(axis=1) + 1e-6) ** -0.25) @ rows
-    size = min(_DIMENSIONS, *rows.shape)
-    basis = np.random.default_rng(0).standard_normal((rows.shape[0], size), np.float32)
-    for _ in range(2):
-        basis = torch.linalg.qr(torch.from_numpy(rows @ (rows.T @ basis))).Q.contiguous().numpy()
-    projected = rows.T @ basis
-    squares, turn = np.linalg.eigh(projected.T @ projected)
-    vectors = basis @ turn * squares.clip(0) ** 0.25
-    return vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-9)
-
-
-def learn_word_vectors(parts: Iterable[Passages]) -> WordVectors:
+def learn_word_vectors(parts: Iterable[Text]) -> WordVectors:
     """One half for the words right next to a word, by their place; one for those around it."""
     numbers: dict[str, int] = {}
     texts = []
@@ -69,6 +54,7 @@ def learn_word_vectors(parts: Iterable[Passages]) -> WordVectors:
 
     near = [neighbours(distance) for distance in _NEAR]
     wide = sum(map(neighbours, _WIDE), sum(near[1:], near[0]))
-    halves = sparse.hstack([*map(_association, near)], "csr"), _association(wide)
     spelt = list(numbers)
-    return WordVectors([spelt[word] for word in kept], np.hstack([*map(_reduced, halves)]))
+    return WordVectors(
+        [spelt[word] for word in kept], np.hstack([_reduced(near), _reduced([wide])])
+    )

@@ -1,37 +1,39 @@
-"""How much of a test file the training file gives away."""
+"""How much of a test file the training data gives away."""
+
+from typing import TypeAlias
 
 import numpy as np
 
 from dsie_torch.io.corpus import Corpus
-from dsie_torch.keys import span_keys, string_keys
-from dsie_torch.text.folding import name_key
+from dsie_torch.keys import row_keys, span_keys, string_keys
+from dsie_torch.text.naming import PLAIN
+from dsie_torch.text.text import Text
+
+Contents: TypeAlias = dict[str, np.ndarray]
 
 
-def _keys(corpus: Corpus) -> dict[str, np.ndarray]:
-    """By name and by tokens, since two files need not share ids or spacing."""
-    names = string_keys([name_key(name) for name in corpus.entities])
-    head, tail = np.sort(names[corpus.pairs], axis=1).T
-    words = string_keys(corpus.text.words)[corpus.text.tokens]
-    sentences = span_keys(
-        words, corpus.text.sentence_offsets[:-1], corpus.text.sentence_offsets[1:]
-    )
-    pairs = head * 3 + tail
-    distinct = np.unique(sentences[np.diff(corpus.text.sentence_offsets) > 0])
-    if corpus.task == "types":
-        return {"names": np.unique(head), "sentences": distinct}
-    return {
-        "pairs": np.unique(pairs),
-        "pairs_with_a_fact": np.unique(pairs[corpus.labels[:, 0]]),
-        "sentences": distinct,
-    }
+def contents(text: Text, names: list[str], entities: np.ndarray, stated: np.ndarray) -> Contents:
+    """Keys by name and by tokens, since two files need not share ids or spacing.
+
+    `entities` is [n, arity] in `names`, and `stated` picks the rows that have a fact.
+    """
+    keys = row_keys(*np.sort(PLAIN.of_names(names)[entities], axis=1).T)
+    edges = np.unique(text.sentence_offsets)
+    sentences = np.unique(span_keys(string_keys(text.words)[text.tokens], edges[:-1], edges[1:]))
+    if entities.shape[1] == 1:
+        return {"names": np.unique(keys), "sentences": sentences}
+    with_a_fact = np.unique(keys[stated])
+    return {"pairs": np.unique(keys), "pairs_with_a_fact": with_a_fact, "sentences": sentences}
 
 
-def overlaps(train: Corpus, others: dict[str, Corpus]) -> dict[str, dict[str, int]]:
-    """For each other corpus: its pairs (or names) and sentences, and how many training has."""
-    seen = _keys(train) if others else {}
-    report: dict[str, dict[str, int]] = {name: {} for name in others}
-    for name, corpus in others.items():
-        for kind, keys in _keys(corpus).items():
-            report[name][kind] = len(keys)
-            report[name][f"{kind}_in_train"] = int(np.isin(keys, seen[kind]).sum())
+def contents_of(corpus: Corpus) -> Contents:
+    entities = corpus.pairs[:, :1] if corpus.task == "types" else corpus.pairs
+    return contents(corpus.text, corpus.entities, entities, corpus.labels[:, 0])
+
+
+def overlap(seen: Contents, corpus: Corpus) -> dict[str, int]:
+    """Its pairs (or names) and sentences, and how many of them training has `seen`."""
+    report = {}
+    for kind, keys in contents_of(corpus).items():
+        report |= {kind: len(keys), f"{kind}_in_train": int(np.isin(keys, seen[kind]).sum())}
     return report

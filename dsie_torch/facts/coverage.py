@@ -11,25 +11,33 @@ from dsie_torch.table import COLUMNS, Table
 
 LIKELY = 0.5  # the score from which a fact counts as found
 FEWEST_EXAMPLES = 10  # facts of a relation whose names share a document, to learn it from
-STAGES = ("a name is not in the text", "names never in one document", "not stated", "stated")
+STAGES = {  # by arity
+    1: ("name not found", "not meant", "stated"),
+    2: ("a name is not in the text", "names never in one document", "not stated", "stated"),
+}
+_COUNTS = {  # of the facts that reach each stage
+    1: ("in_table", "names_found", "stated"),
+    2: ("in_table", "names_found", "in_one_document", "stated"),
+}
 
 
 def known_facts(table: Table, found: Statements, facts: pd.DataFrame) -> pd.DataFrame:
     """The table's facts, each with a `status`: how close the text comes to stating it."""
     stage = np.isin(table.arguments, found.named).all(axis=1).astype(int)
-    stage[found.together] = 2
-    stage[facts.loc[facts["in_kb"], "row"]] = 3
-    return table.frame().assign(status=pd.Categorical.from_codes(stage, STAGES, ordered=True))
+    stages = STAGES[table.arity]
+    stage[found.together] = len(stages) - 2
+    stage[facts.loc[facts["in_kb"], "row"]] = len(stages) - 1
+    return table.frame().assign(status=pd.Categorical.from_codes(stage, stages, ordered=True))
 
 
 def by_label(table: Table, known: pd.DataFrame, facts: pd.DataFrame) -> dict[str, dict[str, Any]]:
     reached, label = known["status"].cat.codes, COLUMNS[table.arity][1]
-    columns = {"in_table": 0, "names_found": 1, "in_one_document": 2, "stated": 3}
-    counts = pd.DataFrame({name: reached >= stage for name, stage in columns.items()})
+    columns = _COUNTS[table.arity]
+    counts = pd.DataFrame({name: reached >= stage for stage, name in enumerate(columns)})
     counts = counts.groupby(known[label]).sum()
     new = facts.loc[~facts["in_kb"], label].value_counts().rename("new")
     counts = counts.join(new, how="outer").fillna(0).astype(int)
-    return counts.sort_values(["new", "in_one_document"], ascending=False).to_dict("index")
+    return counts.sort_values(["new", columns[-2]], ascending=False).to_dict("index")
 
 
 def not_learned(relations: dict[str, dict[str, Any]], facts: pd.DataFrame) -> dict[str, str]:

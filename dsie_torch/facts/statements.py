@@ -2,14 +2,15 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from dsie_torch.facts.votes import NAME_DOUBT, votes_of
+from dsie_torch.facts.votes import NAME_DOUBT, scores_of, votes_of
 from dsie_torch.nn import Model
+from dsie_torch.reading.matching import Matches
 from dsie_torch.reading.mentions import Shard
 from dsie_torch.reading.pairs import document_pairs, sentence_pairs, taken
 from dsie_torch.reading.reader import Linked, Reader
@@ -30,11 +31,6 @@ class Statements(NamedTuple):
 
 def best_first(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.sort_values("chance", ascending=False, kind="stable")
-
-
-def strongest(votes: pd.DataFrame) -> pd.DataFrame:
-    distinct = best_first(votes).drop_duplicates(["fact", "wording"])
-    return distinct.groupby("fact", sort=False).head(MAX_WORDINGS)
 
 
 def _passages(linked: Linked, mentions: np.ndarray) -> np.ndarray:
@@ -90,48 +86,87 @@ def _together(linked: Linked, documents: np.ndarray, entities: np.ndarray) -> np
     return np.diff(both.indptr) > 0
 
 
+def _doubt(linked: Linked, confidence: np.ndarray) -> np.ndarray:
+    return linked.best_in_document(confidence) ** NAME_DOUBT
+
+
 @dataclass(frozen=True)
 class Judge:
+    """How mentions become votes, and votes scores. This one judges pairs."""
+
     model: Model
     reader: Reader
     min_score: float
+    usual_min_score: ClassVar[float] = 0.3
 
-    def statements(self, shard: Shard) -> Statements:
-        whole = getattr(self.model.scorer, "reads_documents", False)
-        matches = self.reader.matches(shard.text)
-        linked, text = self.reader(shard, whole, matches), shard.text
-        pairs = document_pairs(linked) if whole else sentence_pairs(linked)
-        doubt = linked.best_in_document(linked.found.confidence) ** NAME_DOUBT
+    @property
+    def faintest(self) -> float:
+        """A fact with no vote this strong cannot be listed, and so needs no evidence."""
+        return self.min_score
+
+    @property
+    def _reads_documents(self) -> bool:
+        return getattr(self.model.scorer, "reads_documents", False)
+
+    def read(self, shard: Shard, matches: Matches | None) -> Linked:
+        return self.reader(shard, self._reads_documents, matches)
+
+    def votes(self, linked: Linked) -> tuple[pd.DataFrame, int]:
+        """As `votes_of`; and how many pairs, or single mentions, were scored."""
+        pairs = document_pairs(linked) if self._reads_documents else sentence_pairs(linked)
+        doubt = _doubt(linked, linked.found.confidence)
         ends = pairs.candidates.windows[pairs.offsets[:-1], 1]
         opens = np.flatnonzero(np.diff(ends, prepend=-1))
         cuts = opens[1:][np.diff(opens // _BAGS_A_CALL) > 0]
         parts = (taken(pairs, bags) for bags in np.split(np.arange(len(ends)), cuts))
-        votes = strongest(
-            pd.concat(
-                [votes_of(self.model, self.reader.joiners, linked, part, doubt) for part in parts]
-            )
+        votes = [votes_of(self.model, self.reader.joiners, linked, part, doubt) for part in parts]
+        return pd.concat(votes), len(ends) // 2
+
+    @staticmethod
+    def kept(votes: pd.DataFrame) -> pd.DataFrame:
+        """The votes that count. Applied to each shard and then to all, it gives the same."""
+        distinct = best_first(votes).drop_duplicates(["fact", "wording"])
+        return distinct.groupby("fact", sort=False).head(MAX_WORDINGS)
+
+    @staticmethod
+    def scores(votes: pd.DataFrame) -> pd.DataFrame:
+        """`score` and `wordings`, by fact."""
+        return scores_of(votes)
+
+    def listed(self, rows: pd.DataFrame) -> pd.Series:
+        return rows["score"] >= self.min_score
+
+    def _evidence(self, linked: Linked, votes: pd.DataFrame) -> pd.DataFrame:
+        best, roles = best_first(votes).drop_duplicates("fact"), ROLES[linked.table.arity]
+        best = best[best["chance"] >= self.faintest]
+        arguments = best[[*range(len(roles))]].to_numpy()
+        unaided = _doubt(linked, linked.unaided) / _doubt(linked, linked.found.confidence).clip(
+            1e-9
         )
-        best = votes.drop_duplicates("fact").query("chance >= @self.min_score")
-        arguments = best[[*range(pairs.candidates.arity)]].to_numpy()
-        evidence = describe(linked, arguments)
-        evidence[["fact", "label"]], evidence["chance"] = (
-            best[["fact", "label"]].to_numpy(),
-            best["chance"].to_numpy(),
+        return describe(linked, arguments).assign(
+            **{name: best[name].to_numpy() for name in ("fact", "label", "chance")},
+            **{f"{role}_unaided": unaided[arguments[:, at]] for at, role in enumerate(roles)},
         )
-        unaided = linked.best_in_document(linked.unaided) ** NAME_DOUBT / doubt.clip(1e-9)
-        for role, mentions in zip(ROLES[pairs.candidates.arity], arguments.T, strict=True):
-            evidence[f"{role}_unaided"] = unaided[mentions]
-        entities = np.append(matches.entity, linked.links.entities)
-        documents = text.document_of(np.append(matches.start, linked.found.start))[entities >= 0]
-        entities = entities[entities >= 0]
+
+    def statements(self, shard: Shard) -> Statements:
+        text, matches = shard.text, self.reader.matches(shard.text)
+        linked = self.read(shard, matches)
+        votes, scored = self.votes(linked)
+        votes, entities, starts = self.kept(votes), linked.links.entities, linked.found.start
+        if matches:
+            entities, starts = np.append(matches.entity, entities), np.append(matches.start, starts)
+        documents, entities = text.document_of(starts[entities >= 0]), entities[entities >= 0]
         sizes = Counter(
             documents=len(text.documents),
             sentences=len(text.sentence_offsets) - 1,
             tokens=len(text.tokens),
             mentions=len(linked.found),
-            pairs=len(ends) // 2,
+            pairs=scored,
         )
-        together = np.flatnonzero(_together(linked, documents, entities))
         return Statements(
-            votes[["fact", "wording", "chance"]], evidence, np.unique(entities), together, sizes
+            votes.drop(columns=["label", *range(linked.table.arity)]),
+            self._evidence(linked, votes),
+            np.unique(entities),
+            np.flatnonzero(_together(linked, documents, entities)),
+            sizes,
         )

@@ -5,15 +5,11 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 from safetensors import SafetensorError
 
 from dsie_torch.errors import InputError, require
 from dsie_torch.io.files import StrPath, atomic, fingerprint, write_json
-from dsie_torch.io.format_1 import upgraded
-from dsie_torch.io.store import Record, from_json, load_tree
 
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
@@ -90,14 +86,5 @@ def opened_model_folder(folder: StrPath) -> Iterator[Path]:
         yield path
 
 
-def read_tree(folder: Path, stem: str) -> tuple[Any, dict[str, np.ndarray]]:
-    """A part of an opened folder, as the current version would have saved it."""
-    if json.loads((folder / MANIFEST).read_bytes())["format_version"] == 1:
-        return upgraded(folder, stem)
-    return load_tree(folder, stem)
-
-
-def load_part(kind: type[Record], folder: StrPath, stem: str) -> Record:
-    """A record that `Model.save` was given under the name `stem`."""
-    with opened_model_folder(folder) as path:
-        return from_json(kind, *read_tree(path, stem))
+def version_of(folder: Path) -> int:
+    return json.loads((folder / MANIFEST).read_bytes())["format_version"]

@@ -10,7 +10,7 @@ import pandas as pd
 from dsie_torch.errors import InputError, require
 from dsie_torch.io.files import StrPath
 from dsie_torch.io.records import source_name
-from dsie_torch.io.tables import Table, read_table
+from dsie_torch.io.tables import Rows, read_table
 
 NameLists: TypeAlias = StrPath | pd.DataFrame | Mapping[str, Iterable[str]]
 _ONLY_CLASS = "entity"
@@ -21,7 +21,7 @@ def _class_key(label: str) -> str:
     return unicodedata.normalize("NFKC", label).casefold().rstrip(".")
 
 
-def read_name_lists(source: NameLists, optional: Sequence[str] = ()) -> Table:
+def read_name_lists(source: NameLists, optional: Sequence[str] = ()) -> Rows:
     """Columns `entity` and `class`. A table with no class column is one class."""
     if isinstance(source, Mapping):
         require(not any(isinstance(v, str) for v in source.values()), "give each class a list")

@@ -14,9 +14,11 @@ from dsie_torch.io.decoding import format_of
 from dsie_torch.io.files import StrPath, atomic
 from dsie_torch.io.records import as_text, escape, read_records, source_name
 
+FORMATS = "csv", "tsv", "parquet", "jsonl"  # that are written
+
 
 @dataclass(frozen=True)
-class Table:
+class Rows:
     frame: pd.DataFrame  # text columns under the names asked for; optional ones only if present
     skipped: dict[str, int]  # rows left out, by reason
     lines: list[int]  # where in the file each row of `frame` starts
@@ -24,7 +26,7 @@ class Table:
 
 def read_table(
     source: StrPath | pd.DataFrame, columns: Sequence[str], optional: Sequence[str] = ()
-) -> Table:
+) -> Rows:
     """Read `columns` as stripped text. A row with one of them empty is skipped and counted."""
     names, needed = [*columns, *optional], len(columns)
     header = list(columns)
@@ -49,7 +51,7 @@ def read_table(
             rows.append(row)
             lines.append(line)
     frame = pd.DataFrame(rows, columns=names, dtype=str).iloc[:, sorted(present)]
-    return Table(frame, dict(skipped), lines)
+    return Rows(frame, dict(skipped), lines)
 
 
 def write_table(frame: pd.DataFrame, path: StrPath) -> None:
@@ -60,7 +62,7 @@ def write_table(frame: pd.DataFrame, path: StrPath) -> None:
     """
     kind = format_of(path)
     require(
-        kind in (".csv", ".tsv", ".parquet", ".jsonl"),
+        kind[1:] in FORMATS,
         f"{path}: the name must end in .csv, .tsv, .parquet or .jsonl",
     )
     with atomic(path) as draft:

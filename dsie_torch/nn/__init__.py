@@ -9,6 +9,8 @@ from dsie_torch.nn.missing_data import HardConstraints, MissingData, MissingData
 from dsie_torch.nn.model import Model
 from dsie_torch.nn.scorers import Scorer, SparseLinear, SparseScorer
 
+RelationModel = Model
+
 __all__ = [
     "Bags",
     "Batch",
@@ -22,6 +24,7 @@ __all__ = [
     "MissingDataModel",
     "Model",
     "PerceptronLoss",
+    "RelationModel",
     "Scorer",
     "SolvedLoss",
     "SparseLinear",

@@ -21,8 +21,9 @@ import torch
 from torch import nn
 
 from dsie_torch.errors import InputError, require
-from dsie_torch.io.model_folder import read_tree
-from dsie_torch.io.store import from_json, save_tree, to_json
+from dsie_torch.io.files import StrPath
+from dsie_torch.io.model_folder import opened_model_folder, version_of
+from dsie_torch.io.store import from_json, load_tree, save_tree, to_json
 
 _OWN = "dsie_torch."
 # Built-in components outside `nn`, whose modules are imported when a model needs them.
@@ -30,6 +31,10 @@ _HOMES = {
     "dsie_torch.KnownNames": "dsie_torch.reading.learning",
     "dsie_torch.PairNetwork": "dsie_torch.reading.learning",
     "dsie_torch.Reader": "dsie_torch.reading.reader",
+    "dsie_torch.CapitalsFinder": "dsie_torch.reading.capitals",
+    "dsie_torch.SpacyFinder": "dsie_torch.reading.spacy_finder",
+    "dsie_torch.Format1Finder": "dsie_torch.format_1.finder",
+    "dsie_torch.Format1Linker": "dsie_torch.format_1.linker",
     "dsie_torch.TokenStates": "dsie_torch.reading.pretrained",
     "dsie_torch.EncoderScorer": "dsie_torch.encoding.scorer",
     "dsie_torch.TypeScorer": "dsie_torch.entity_typing.knowledge",
@@ -115,7 +120,10 @@ def _own_state(module: nn.Module, settings: dict[str, Any]) -> dict[str, torch.T
     return {name: tensor for name, tensor in state.items() if id(tensor) not in theirs}
 
 
-def _packed(value: Any, name: str, arrays: dict[str, np.ndarray], folder: Path) -> Any:
+def _packed(
+    value: Any, name: str, arrays: dict[str, np.ndarray], folder: Path, written: dict[int, str]
+) -> Any:
+    """`written` holds the modules' own folders, so that a shared module is saved once."""
     if isinstance(value, torch.Tensor):
         tensor = value.detach().cpu()
         tensor = tensor.float() if tensor.dtype == torch.bfloat16 else tensor  # NumPy has none
@@ -134,30 +142,47 @@ def _packed(value: Any, name: str, arrays: dict[str, np.ndarray], folder: Path) 
         return {"value": plain} if isinstance(plain, dict) else plain
     tree: dict[str, Any] = {"class": _name_of(type(value))}
     if save_folder := getattr(value, "save_folder", None):
-        save_folder(folder / (own := name.replace(".", "-")))
-        return tree | {"folder": own}
+        if id(value) not in written:
+            save_folder(folder / written.setdefault(id(value), name.replace(".", "-")))
+        return tree | {"folder": written[id(value)]}
     settings = _settings(value)
     for key, item in settings.items():
         typed = not dataclasses.is_dataclass(item) or key in _hints(type(value))
         require(typed, f"the setting {name}.{key} needs a type annotation to be saved")
     tree["settings"] = {
-        key: _packed(item, f"{name}.{key}", arrays, folder) for key, item in settings.items()
+        key: _packed(item, f"{name}.{key}", arrays, folder, written)
+        for key, item in settings.items()
     }
     tree["state"] = {
-        key: _packed(tensor, f"{name}/{key}", arrays, folder)["tensor"]
+        key: _packed(tensor, f"{name}/{key}", arrays, folder, written)["tensor"]
         for key, tensor in _own_state(value, settings).items()
     }
     return tree
 
 
-def save_component(module: nn.Module, folder: Path, stem: str) -> None:
-    arrays: dict[str, np.ndarray] = {}
-    save_tree(_packed(module, stem, arrays, folder), arrays, folder, stem)
+def save_components(parts: dict[str, nn.Module], folder: Path) -> None:
+    written: dict[int, str] = {}
+    for stem, module in parts.items():
+        arrays: dict[str, np.ndarray] = {}
+        save_tree(_packed(module, stem, arrays, folder, written), arrays, folder, stem)
 
 
-def load_component(folder: Path, stem: str, classes: Iterable[type[nn.Module]] = ()) -> Any:
-    """From an opened model folder. `classes` are the user's own that are not registered."""
-    (whole, arrays), passed = read_tree(folder, stem), {_name_of(kind): kind for kind in classes}
+def load_components(
+    folder: StrPath, classes: Iterable[type[nn.Module]], *optional: str
+) -> dict[str, Any]:
+    """`model`, and the `optional` parts that the folder has. `classes` are unregistered ones."""
+    passed, opened = {_name_of(kind): kind for kind in classes}, dict[str, nn.Module]()
+    with opened_model_folder(folder) as path:
+        stems = "model", *(stem for stem in optional if (path / f"{stem}.json").is_file())
+        return {stem: _loaded(path, stem, passed, opened) for stem in stems}
+
+
+def _loaded(
+    folder: Path, stem: str, passed: dict[str, type[nn.Module]], opened: dict[str, nn.Module]
+) -> Any:
+    old = version_of(folder) == 1
+    read = importlib.import_module("dsie_torch.format_1.folders").upgraded if old else load_tree
+    whole, arrays = read(folder, stem)
     built: list[tuple[nn.Module, dict[str, Any], dict[str, str]]] = []
 
     def class_of(name: str) -> type[nn.Module]:
@@ -166,7 +191,8 @@ def load_component(folder: Path, stem: str, classes: Iterable[type[nn.Module]] =
         require(
             name in passed or name in _known,
             f"{folder} needs the class {name}. Define or import it, or pass classes=[{name}]; "
-            f"on the command line, give scorer=custom scorer.target=MODULE.{name}",
+            f"on the command line, give scorer=custom scorer.target=MODULE.{name} "
+            "(for a finder or a linker, finder.target= or linker.target=)",
         )
         return passed.get(name) or _known[name]
 
@@ -183,7 +209,9 @@ def load_component(folder: Path, stem: str, classes: Iterable[type[nn.Module]] =
             case {"class": name, "folder": own}:
                 require(own in {each.name for each in folder.glob("*/")}, f"{folder} lacks {own}")
                 require(hasattr(class_of(name), "save_folder"), f"{name} has no folder of its own")
-                return class_of(name)(folder / own)
+                if own not in opened:
+                    opened[own] = class_of(name)(folder / own)
+                return opened[own]
             case {"class": name, "settings": settings, "state": state}:
                 hints = _hints(kind := class_of(name))
                 settings = {key: unpacked(item, hints.get(key)) for key, item in settings.items()}

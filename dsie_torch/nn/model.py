@@ -14,10 +14,9 @@ from dsie_torch.data.candidates import Candidates
 from dsie_torch.errors import InputError, require
 from dsie_torch.io.corpus import Corpus
 from dsie_torch.io.files import StrPath
-from dsie_torch.io.model_folder import new_model_folder, opened_model_folder
-from dsie_torch.io.store import save_record
+from dsie_torch.io.model_folder import new_model_folder
 from dsie_torch.nn.classifier import Classifier, log_probabilities
-from dsie_torch.nn.components import Component, load_component, save_component
+from dsie_torch.nn.components import Component, load_components, save_components
 from dsie_torch.nn.loss import MarginalLoss, PerceptronLoss
 from dsie_torch.nn.missing_data import HardConstraints, MissingDataModel
 from dsie_torch.nn.scorers import Scorer, SparseScorer
@@ -190,11 +189,10 @@ class Model(Component):
         leads = [(name, float(part[at] - part[0])) for name, part in parts.items()]
         return sorted(leads, key=lambda lead: -lead[1])
 
-    def save(self, folder: StrPath, **parts: Any) -> None:
-        """Each of `parts`, a module or a record, is saved beside the model under its name."""
+    def save(self, folder: StrPath, **parts: nn.Module) -> None:
+        """Each of `parts` is saved beside the model under its name."""
         with new_model_folder(folder) as draft:
-            for stem, part in {"model": self, **parts}.items():
-                (save_component if isinstance(part, nn.Module) else save_record)(part, draft, stem)
+            save_components({"model": self, **parts}, draft)
 
     @staticmethod
     def load(
@@ -202,7 +200,6 @@ class Model(Component):
     ) -> "Model":
         """`classes` are the user's own that are plain modules, and were not registered."""
         place = usable_device(device or "cpu")
-        with opened_model_folder(folder) as path:
-            model = load_component(path, "model", classes)
+        model = load_components(folder, classes)["model"]
         require(isinstance(model, Model), f"{folder} holds another kind of model")
         return model.to(place).eval()

@@ -30,7 +30,7 @@ from dsie_torch.io.name_lists import NameLists, read_name_lists
 from dsie_torch.io.outputs import output_folder
 from dsie_torch.io.records import source_name
 from dsie_torch.io.report import write_report
-from dsie_torch.io.tables import Table, read_table, write_table
+from dsie_torch.io.tables import Rows, read_table, write_table
 from dsie_torch.shards import Workers
 
 RESULTS = ("entities.csv", "patterns.csv", "report.html", "metrics.json")
@@ -74,7 +74,7 @@ def _precision(cell: str) -> float:
     return precision
 
 
-def read_patterns(source: StrPath | pd.DataFrame) -> tuple[dict[str, dict[Pattern, float]], Table]:
+def read_patterns(source: StrPath | pd.DataFrame) -> tuple[dict[str, dict[Pattern, float]], Rows]:
     table = read_table(source, ["class", "pattern"], ["precision", "names"])
     require(len(table.frame), f"{source_name(source)} holds no patterns")
     classes: dict[str, dict[Pattern, float]] = {}
@@ -185,7 +185,7 @@ def _result(
     return Expansion(entities.reset_index(drop=True), patterns, metrics, drawings)
 
 
-def _start_metrics(source: object, table: Table, settings: ExpandSettings) -> dict[str, Any]:
+def _start_metrics(source: object, table: Rows, settings: ExpandSettings) -> dict[str, Any]:
     return {
         "classes": {},
         "notes": [f"Rows skipped: {why} ({count})." for why, count in table.skipped.items()],

@@ -1,9 +1,8 @@
-"""Documents and a table of facts in, ranked new facts out."""
+"""Documents and a table in, ranked new facts out: relations of two names, or types of one."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, replace
-from itertools import chain
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, fields, replace
 from os import PathLike
 from typing import Any
 
@@ -11,41 +10,42 @@ import pandas as pd
 from torch import nn
 from tqdm import tqdm
 
+from dsie_torch.entity_typing.votes import TypeJudge
 from dsie_torch.errors import require
 from dsie_torch.facts.coverage import by_label, held_out, known_facts, not_learned
 from dsie_torch.facts.pooling import pooled, ranked_facts
 from dsie_torch.facts.report import write_facts_report
 from dsie_torch.facts.statements import Judge, Statements
-from dsie_torch.io.documents import Document, DocumentSource, document_files, read_documents
+from dsie_torch.io.documents import Document, DocumentSource, document_files
 from dsie_torch.io.files import StrPath, fingerprint, write_json
-from dsie_torch.io.model_folder import opened_model_folder
 from dsie_torch.io.name_lists import NameLists
 from dsie_torch.io.outputs import output_folder
-from dsie_torch.io.tables import write_table
+from dsie_torch.io.tables import FORMATS, write_table
 from dsie_torch.nn import Model
-from dsie_torch.nn.components import load_component
+from dsie_torch.nn.components import load_components
+from dsie_torch.nn.model import usable_device
 from dsie_torch.pipelines.learning import LearnSettings, learn, network_of
-from dsie_torch.pipelines.recipe import DNMAR_AUTO, Recipe
-from dsie_torch.reading.mentions import Shard, spooled
+from dsie_torch.pipelines.recipe import DNMAR_AUTO, MINTZ_STAR, Recipe
+from dsie_torch.pipelines.training import check_scorer, train
+from dsie_torch.pipelines.type_preparation import bag_names
+from dsie_torch.reading import Linker
+from dsie_torch.reading.capitals import CapitalsFinder
+from dsie_torch.reading.mentions import Shard, Spool, as_shard, shards_of, spooled
 from dsie_torch.reading.pretrained import TokenStates
 from dsie_torch.reading.reader import Reader
+from dsie_torch.reading.spacy_finder import SpacyFinder
 from dsie_torch.reading.study import study
-from dsie_torch.settings import NetworkSettings
+from dsie_torch.settings import DataSettings, NetworkSettings, changed
 from dsie_torch.shards import Workers, map_shards
-from dsie_torch.shards.batches import document_groups
-from dsie_torch.table import NO_FACTS, Notes, TableSource, read_facts
+from dsie_torch.table import COLUMNS, NO_FACTS, Notes, TableSource, read_dictionary, read_facts
 
-FORMATS = ("csv", "tsv", "parquet", "jsonl")
-COLUMNS = [
-    *("head", "relation", "tail", "score", "in_kb", "sentence", "document", "wordings"),
-    *("sentence_start", "head_start", "head_end", "tail_start", "tail_end", "context"),
-]
-_SHARD_CHARACTERS = 1_000_000
+_SHARED = "score", "in_kb", "sentence", "document", "wordings", "sentence_start"
+_PLACES = {1: ("start", "end"), 2: ("head_start", "head_end", "tail_start", "tail_end", "context")}
 
 
 @dataclass(frozen=True)
 class ReadSettings:
-    min_score: float = 0.3  # the lowest that is listed
+    min_score: float | None = None  # the lowest that is listed: 0.3 for relations, 0 for types
     language: str | None = None  # an ISO 639-1 code; by default the text's function words tell
     spacy: str | None = None  # a spaCy pipeline, to find and type the names
     workers: int | None = None
@@ -53,13 +53,32 @@ class ReadSettings:
     progress: bool = False
 
     def __post_init__(self) -> None:
+        score = self.min_score
         require(
-            0.03 <= self.min_score <= 1, f"min_score must be from 0.03 to 1, not {self.min_score}"
+            score is None or 0.03 <= score <= 1, f"min_score must be from 0.03 to 1, not {score}"
         )
+        Workers(self.workers, self.cluster)
+
+    @classmethod
+    def of(cls, given: dict[str, Any], **unread: str) -> "ReadSettings":
+        """`unread` names the keys that would have no effect, each with the reason."""
+        known = [field.name for field in fields(cls)]
+        for key, value in given.items():
+            require(key in known, f"unknown key {key}; the keys of reading are {', '.join(known)}")
+            refuse(key, value is not None and unread.get(key))
+        return cls(**given)
 
     @property
     def where(self) -> Workers:
         return Workers(self.workers, self.cluster)
+
+    def finder(self, own: nn.Module | None = None) -> nn.Module | None:
+        require(not (self.spacy and own), "give spacy= or a finder of your own, not both")
+        return SpacyFinder(self.spacy).opened() if self.spacy else own
+
+
+def refuse(key: str, reason: object) -> None:
+    require(not reason, f"{key} has no effect with {reason}: leave it out")
 
 
 def results(kind: str) -> tuple[str, ...]:
@@ -67,22 +86,11 @@ def results(kind: str) -> tuple[str, ...]:
     return f"facts.{kind}", f"unstated.{kind}", "report.html", "metrics.json", "model"
 
 
-def shards_of(
-    docs: DocumentSource, skipped: Counter[str], settings: ReadSettings
-) -> Iterator[list[Document]]:
-    quiet = None if settings.progress else True
-    documents = tqdm(read_documents(docs, skipped), "reading", unit=" docs", disable=quiet, delay=2)
-    shards = document_groups(documents, _SHARD_CHARACTERS)
-    first = next(shards, [])
-    require(first, "the documents hold no text")
-    return chain([first], shards)
-
-
-def describe_inputs(notes: Notes, **sources: Any) -> dict[str, Any]:
+def _inputs(notes: Notes, *sources: Any) -> dict[str, Any]:
     inputs = {}
-    for role, left_out in notes.items():
-        source = sources[role]
-        inputs[role] = {"path": role, "notes": dict(left_out)}
+    for role, source in zip(("docs", "facts", "aliases", "lists"), sources, strict=False):
+        if role in notes:
+            inputs[role] = {"path": role, "notes": dict(notes[role])}
         if isinstance(source, str | PathLike):
             files = document_files(source) if role == "docs" else [source]
             inputs[role] |= {"path": str(source), "fingerprint": fingerprint(*files)}
@@ -90,13 +98,14 @@ def describe_inputs(notes: Notes, **sources: Any) -> dict[str, Any]:
 
 
 def _judged(judge: Judge, shard: Shard | list[Document]) -> Statements:
-    return judge.statements(shard if isinstance(shard, Shard) else Shard.of(shard))
+    return judge.statements(as_shard(None, shard))
 
 
 class Extractor:
     """A model, and the reader that finds and links its mentions.
 
-    A `finder` or a `linker` takes the place of the reader's. A model from `train` has no reader.
+    A model from `train` has no reader, and gets one that finds names by their capitals. A `finder`
+    or a `linker` takes the place of the reader's.
     """
 
     def __init__(
@@ -107,34 +116,39 @@ class Extractor:
         finder: nn.Module | None = None,
         linker: nn.Module | None = None,
     ) -> None:
-        self.model = model
-        self.reader = (reader or Reader(NO_FACTS)).replacing(finder=finder, linker=linker)
+        if reader is None and (typing := model.typing):
+            reader = Reader(typing.dictionary, CapitalsFinder(typing.capitals), Linker())
+        reader = reader or Reader(NO_FACTS, CapitalsFinder())
+        self.model, self.reader = model, reader.replacing(finder=finder, linker=linker)
+
+    @property
+    def arity(self) -> int:
+        return self.reader.table.arity
 
     def _read(
         self,
-        shards: Iterable[Shard | list[Document]],
+        shards: Spool | Iterable[list[Document]],
         settings: ReadSettings,
         metrics: dict[str, Any],
     ) -> "Extraction":
-        table, judge, where = (
-            self.reader.table,
-            Judge(self.model, self.reader, settings.min_score),
-            settings.where,
-        )
+        # A linker whose mentions vote by rules of their own brings its judge.
+        kind = getattr(self.reader.linker, "judge", TypeJudge if self.arity == 1 else Judge)
+        judge = kind(self.model, self.reader, settings.min_score or kind.usual_min_score)
+        table, where, quiet = self.reader.table, settings.where, None if settings.progress else True
         large = any(isinstance(part, TokenStates) for part in self.model.modules())
         if where == Workers() and (large or self.model.device.type != "cpu"):
             where = Workers(1)  # one process has all the threads, the device and the kept states
-        found = pooled(map_shards(_judged, judge, shards, where))
-        facts = ranked_facts(found, self.model.labels[1:], table, settings.min_score)
+        if isinstance(shards, Spool):
+            shards = tqdm(shards, "extracting", shards.count, unit="part", disable=quiet, delay=2)
+        found = pooled(map_shards(_judged, judge, shards, where), judge.kept)
+        facts = ranked_facts(found, judge)
         known = known_facts(table, found, facts)
+        sizes = ("documents", "sentences", "tokens", "mentions", "pairs")[: 3 + self.arity]
         metrics = metrics | {
-            "corpus": {
-                name: found.sizes[name]
-                for name in ("documents", "sentences", "tokens", "mentions", "pairs")
-            },
+            "corpus": {name: found.sizes[name] for name in sizes},
             "facts": {"new": int((~facts["in_kb"]).sum()), "known": int(facts["in_kb"].sum())},
             "table": {"facts": len(known), **known["status"].value_counts(sort=False).to_dict()},
-            "relations": by_label(table, known, facts),
+            f"{COLUMNS[self.arity][1]}s": by_label(table, known, facts),
         }
         return Extraction(facts, known, metrics, self)
 
@@ -147,25 +161,20 @@ class Extractor:
         **reading: Any,
     ) -> "Extraction":
         """Stream new documents. `facts` replaces the table that the extractor was trained with."""
-        require(not self.model.typing, "the model finds types: give it to `apply_types`")
-        require(
-            facts is not None or (aliases is None and lists is None),
-            "aliases= and lists= need facts=",
-        )
-        settings, skipped, reader, notes = (
-            ReadSettings(**reading),
-            Counter[str](),
-            self.reader,
-            Notes(),
-        )
+        settings, skipped = ReadSettings.of(reading, language="a saved model"), Counter[str]()
+        alone = aliases is None and lists is None
+        require(facts is not None or alone, "aliases= and lists= need facts=")
+        refuse("lists", lists is not None and self.arity == 1 and "task=types")
+        reader, notes = self.reader.replacing(finder=settings.finder()), Notes()
         if facts is not None:
-            table, notes = read_facts(facts, aliases, lists)
+            typing = self.arity == 1
+            table, notes = (
+                read_dictionary(facts, aliases) if typing else read_facts(facts, aliases, lists)
+            )
             reader = reader.replacing(table=table.stemmed(reader.table.naming))
-        result = Extractor(self.model, reader)._read(
-            shards_of(docs, skipped, settings), settings, {"status": "ok"}
-        )
-        sources = {"docs": docs, "facts": facts, "aliases": aliases, "lists": lists}
-        result.metrics["inputs"] = describe_inputs({"docs": skipped, **notes}, **sources)
+        shards = shards_of(docs, skipped, settings.progress)
+        result = Extractor(self.model, reader)._read(shards, settings, {"status": "ok"})
+        result.metrics["inputs"] = _inputs({"docs": skipped, **notes}, docs, facts, aliases, lists)
         return result
 
     def save(self, folder: StrPath) -> None:
@@ -176,11 +185,9 @@ class Extractor:
         folder: StrPath, device: str | None = None, classes: Iterable[type[nn.Module]] = ()
     ) -> "Extractor":
         """`classes` are the user's own that are plain modules, and were not registered."""
-        model = Model.load(folder, device, classes := list(classes))
-        with opened_model_folder(folder) as path:
-            if not (path / "reader.json").is_file():
-                return Extractor(model)
-            return Extractor(model, load_component(path, "reader", classes).to(model.device).eval())
+        place, parts = usable_device(device or "cpu"), load_components(folder, classes, "reader")
+        require(isinstance(parts["model"], Model), f"{folder} holds another kind of model")
+        return Extractor(**{name: part.to(place).eval() for name, part in parts.items()})
 
 
 @dataclass(frozen=True)
@@ -191,9 +198,14 @@ class Extraction:
     extractor: Extractor
 
     @property
+    def model(self) -> Model:
+        return self.extractor.model
+
+    @property
     def facts(self) -> pd.DataFrame:
         """A row for each fact that the text states, best first."""
-        return self.evidence[COLUMNS]
+        rows = self.evidence.rename(columns={"entity_start": "start", "entity_end": "end"})
+        return rows[[*COLUMNS[self.extractor.arity], *_SHARED, *_PLACES[self.extractor.arity]]]
 
     @property
     def unstated(self) -> pd.DataFrame:
@@ -201,25 +213,33 @@ class Extraction:
         return rows.sort_values("status", ascending=False, kind="stable").astype(object)
 
     def save(self, out: StrPath, format: str = "csv", overwrite: bool = False) -> None:
-        names, unstated = results(format), self.unstated
-        inputs = [
-            about["path"] for about in self.metrics["inputs"].values() if "fingerprint" in about
-        ]
+        names, unstated, metrics = results(format), self.unstated, self.metrics
+        inputs = [about["path"] for about in metrics["inputs"].values() if "fingerprint" in about]
         with (
             output_folder(out, "extract", names, overwrite, inputs) as folder,
             folder.results() as draft,
         ):
             write_table(self.facts, draft / names[0])
             write_table(unstated, draft / names[1])
-            write_facts_report(
-                draft / "report.html", self.evidence, unstated, self.metrics, self.extractor.model
-            )
+            report, arity = draft / "report.html", self.extractor.arity
+            write_facts_report(report, self.evidence, unstated, metrics, self.model, arity)
             self.extractor.save(draft / "model")
-            write_json(draft / "metrics.json", self.metrics)
+            write_json(draft / "metrics.json", metrics)
 
 
-def _tokenised(_: None, documents: list[Document]) -> Shard:
-    return Shard.of(documents)
+def _checked(recipe: Recipe, task: str, features: str | None) -> Recipe:
+    """Refuse now what training would refuse or ignore only after the text was read."""
+    recipe = recipe.for_task(task)
+    usable_device(recipe.trainer.device or "cpu")
+    refuse(
+        "trainer.checkpoint_seconds", "checkpoint_seconds" in changed(recipe.trainer) and "extract"
+    )
+    if task == "relations" and network_of(recipe):
+        refuse("data.features", features and "the network of extract")
+        return recipe.for_network()
+    refuse("data.features", features and recipe.custom and "a scorer of your own")
+    check_scorer(recipe)
+    return recipe
 
 
 def extract(
@@ -235,30 +255,54 @@ def extract(
     **reading: Any,
 ) -> Extraction:
     """Learn from `facts` how `docs` state them, and find more. `reading` sets `ReadSettings`."""
-    settings, skipped, how = ReadSettings(**reading), Counter[str](), learning or LearnSettings()
-    (table, notes), tokens = (
-        read_facts(facts, aliases, lists),
-        (network_of(recipe) or NetworkSettings()).tokens,
-    )
-    with spooled(
-        map_shards(_tokenised, None, shards_of(docs, skipped, settings), settings.where)
-    ) as spool:
-        chosen = study(
-            spool, table, tokens, how.held_out, recipe.seed, settings.language, settings.where
-        )
+    settings, skipped, how = ReadSettings.of(reading), Counter[str](), learning or LearnSettings()
+    recipe, finder = _checked(recipe, "relations", how.features), settings.finder(finder)
+    table, notes = read_facts(facts, aliases, lists)
+    tokens, where = (network_of(recipe) or NetworkSettings()).tokens, settings.where
+    with spooled(shards_of(docs, skipped, settings.progress), where) as spool:
+        chosen = study(spool, table, tokens, how.held_out, recipe.seed, settings.language, where)
         model, reader, metrics = learn(chosen, recipe, how, finder, linker, settings.progress)
-        metrics["settings"] |= asdict(how) | {
-            "language": chosen.language,
-            "stemmed": bool(reader.table.naming.stemmer),
-        }
-        hidden, quiet = chosen.hidden, None if settings.progress else True
+        text = {"language": chosen.language, "stemmed": bool(reader.table.naming.stemmer)}
+        metrics["settings"] |= asdict(how) | text
+        hidden = chosen.hidden
         del chosen
-        shards = tqdm(spool, "extracting", spool.count, unit="part", disable=quiet, delay=2)
-        result = Extractor(model, reader)._read(shards, settings, metrics)
-    sources = {"docs": docs, "facts": facts, "aliases": aliases, "lists": lists}
+        result = Extractor(model, reader)._read(spool, settings, metrics)
     more = {
         "held_out": held_out(reader.table, hidden, result.evidence),
         "not_learned": not_learned(result.metrics["relations"], result.evidence),
-        "inputs": describe_inputs({"docs": skipped, **notes}, **sources),
+        "inputs": _inputs({"docs": skipped, **notes}, docs, facts, aliases, lists),
     }
     return replace(result, metrics=result.metrics | more)
+
+
+def extract_types(
+    docs: DocumentSource,
+    facts: TableSource,
+    aliases: TableSource | None = None,
+    *,
+    recipe: Recipe = MINTZ_STAR,
+    features: str | None = None,
+    **reading: Any,
+) -> Extraction:
+    """Learn from the dictionary `facts` how `docs` use each type, and type all their names."""
+    settings = ReadSettings.of(reading, language="task=types", spacy="task=types")
+    recipe, skipped = _checked(recipe, "types", features), Counter[str]()
+    data = DataSettings(task="types", features=features or recipe.features("types"))
+    dictionary, notes = read_dictionary(facts, aliases)
+    with spooled(shards_of(docs, skipped, settings.progress), settings.where) as spool:
+        model, metrics, _ = train(bag_names(spool, dictionary, data, settings.where), recipe)
+        result = Extractor(model)._read(spool, settings, metrics)
+    result.metrics["inputs"] = _inputs({"docs": skipped, **notes}, docs, facts, aliases)
+    return result
+
+
+def apply_types(
+    model: Model,
+    docs: DocumentSource,
+    facts: TableSource | None = None,
+    aliases: TableSource | None = None,
+    **reading: Any,
+) -> Extraction:
+    """Stream new documents. `facts` replaces the dictionary for finding names and for `in_kb`."""
+    require(model.typing, "the model finds relations, not types: leave out task=types")
+    return Extractor(model).extract(docs, facts, aliases, **reading)

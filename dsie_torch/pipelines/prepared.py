@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dsie_torch.data.bags import Bags, Grouping
+from dsie_torch.data.bags import Bags
 from dsie_torch.data.candidates import Candidates
 from dsie_torch.data.featurize import Featurizer
 from dsie_torch.data.rows import number_features
@@ -14,14 +14,11 @@ from dsie_torch.data.templates import FEATURE_SETS, Template
 from dsie_torch.entity_typing.features import MENTION_FEATURES
 from dsie_torch.entity_typing.knowledge import Knowledge, names_of
 from dsie_torch.errors import require
-from dsie_torch.evaluation.overlap import overlaps
+from dsie_torch.evaluation.overlap import Contents, overlap
 from dsie_torch.evaluation.protocols import Answers, answers_of
 from dsie_torch.io.corpus import Corpus
 from dsie_torch.io.instances import read_instances
 from dsie_torch.nn.classifier import Classifier, with_types
-from dsie_torch.settings import DataSettings
-
-MAX_BAG = 100_000  # instances; the largest bag of the full NYT set has under 6,000
 
 
 @dataclass(frozen=True)
@@ -82,26 +79,6 @@ class Prepared:
         return self._by_features[features]
 
 
-def bag_up(
-    corpus: Corpus,
-    grouping: Grouping,
-    entity_counts: np.ndarray,
-    typer: Classifier | None,
-    data: DataSettings,
-) -> Prepared:
-    sizes = np.diff(grouping.offsets)
-    names = " and ".join(repr(corpus.entities[one]) for one in grouping.pairs[sizes.argmax()])
-    require(
-        sizes.max() <= MAX_BAG,
-        f"{corpus.source} has {sizes.max():,} instances of {names}; the limit is {MAX_BAG:,}",
-    )
-    popularity = entity_counts[grouping.pairs].min(axis=1)
-    bags = Bags(grouping.offsets, grouping.facts, pairs=grouping.pairs, popularity=popularity)
-    candidates = Candidates.of(corpus).take(grouping.instances)
-    bare = Prepared(grouping.labels, bags, typer, data.summary())
-    return bare.featurized(data.features or "context", candidates)
-
-
 def read_splits(files: dict[str, str], task: str) -> dict[str, Corpus]:
     others = {role: read_instances(files[role]) for role in files if role in ("dev", "test")}
     for part in others.values():
@@ -110,18 +87,21 @@ def read_splits(files: dict[str, str], task: str) -> dict[str, Corpus]:
 
 
 def with_splits(
-    prepared: Prepared, corpus: Corpus, others: dict[str, Corpus], notes: dict[str, dict[str, int]]
+    prepared: Prepared, seen: Contents, others: dict[str, Corpus], notes: dict[str, Any]
 ) -> Prepared:
     """Add the dev and test files, and what was odd in each input."""
     splits = {}
-    for role, overlap in overlaps(corpus, others).items():
-        part, candidates = others[role], Candidates.of(others[role])
+    for role, part in others.items():
         require(
-            (part.given is None) == (corpus.given is None),
+            (part.given is None) == (prepared.templates is not None),
             f"{part.source} does not suit the model: MultiR protobuf brings its own features, "
             "so either every file is protobuf or none is",
         )
         listed = prepared.typing.listed(names_of(part)) if prepared.typing else None
-        splits[role] = Split(candidates, answers_of(part, prepared.labels, listed), overlap)
+        splits[role] = Split(
+            Candidates.of(part), answers_of(part, prepared.labels, listed), overlap(seen, part)
+        )
     notes = notes | {role: part.notes for role, part in others.items()}
-    return replace(prepared, splits=splits, inputs={role: {"notes": notes[role]} for role in notes})
+    return replace(
+        prepared, splits=splits, inputs={role: {"notes": dict(notes[role])} for role in notes}
+    )

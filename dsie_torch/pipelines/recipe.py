@@ -4,7 +4,7 @@ import importlib
 import inspect
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -30,6 +30,8 @@ if TYPE_CHECKING:  # `--help` loads no torch
 
     from dsie_torch.pipelines.prepared import Prepared
 
+# The keys of `scorer=encoder` that only a scorer of sentences reads.
+_SENTENCE_ENCODER = "sparse_share", "epochs", "fine_tune_epochs", "sentences_per_bag", "keep_states"
 _FEW_FACTS = 20  # relations with fewer than this are boosted about alike
 # (alpha_MIT, alpha_MID). A dictionary lists too many types, not too few, so for `dnmar` a listed
 # type is cheap to leave out (at 1, some seeds learn nothing). `dnmar_star` has removed those.
@@ -123,38 +125,36 @@ class AutoSettings(LikelihoodSettings):
 
 @dataclass(frozen=True)
 class CustomSettings:
-    """The user's scorer by name. It is built from the number of labels, and then `settings`."""
+    """The user's class by name, built from `settings`; a scorer's first argument is its labels."""
 
     target: str  # MODULE.CLASS, from the current folder or an installed package
     settings: dict[str, Any] = field(default_factory=dict)
 
-    def imported(self) -> Any:
+    def imported(self, key: str = "scorer") -> Any:
         module, _, name = self.target.rpartition(".")
-        require(module and name, f"scorer.target must be MODULE.CLASS, not {self.target!r}")
+        require(module and name, f"{key}.target must be MODULE.CLASS, not {self.target!r}")
         if str(Path.cwd()) not in sys.path:
             sys.path.append(str(Path.cwd()))
         try:
             kind = getattr(importlib.import_module(module), name)
         except (ImportError, AttributeError, TypeError) as error:
-            raise InputError(f"scorer.target={self.target} cannot be imported: {error}") from error
-        require(isinstance(kind, type), f"scorer.target={self.target} is not a class")
+            raise InputError(f"{key}.target={self.target} cannot be imported: {error}") from error
+        require(isinstance(kind, type), f"{key}.target={self.target} is not a class")
         return kind
 
-    def __call__(self, labels: int) -> "torch.nn.Module":
-        kind = self.imported()
+    def __call__(self, *labels: int, key: str = "scorer") -> "torch.nn.Module":
+        kind, first = self.imported(key), "the number of labels, then " * len(labels)
         try:
-            inspect.signature(kind).bind(labels, **self.settings)
+            inspect.signature(kind).bind(*labels, **self.settings)
         except TypeError as error:
-            raise InputError(
-                f"{self.target} must take the number of labels, then scorer.settings: {error}"
-            ) from error
-        return kind(labels, **self.settings)
+            raise InputError(f"{self.target} must take {first}{key}.settings: {error}") from error
+        return kind(*labels, **self.settings)
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """`scorer` is None for the job's default, "sparse", `NetworkSettings`, `EncoderSettings`, or the
-    user's own: a module, of which a copy is trained, or a class built from the number of labels.
+    """`scorer` is None for the job's default, "sparse", `NetworkSettings`, `EncoderSettings`, or
+    the user's own: a module, of which a copy is trained, or a class built from the labels' number.
     """
 
     model: ModelSettings | LikelihoodSettings | FeedbackSettings
@@ -162,7 +162,7 @@ class Recipe:
     inference: Search = field(default_factory=Search)
     trainer: TrainerSettings = field(default_factory=TrainerSettings)
     seed: int = 0
-    scorer: "str | NetworkSettings | EncoderSettings | torch.nn.Module | Callable[[int], torch.nn.Module] | None" = None
+    scorer: "str | NetworkSettings | EncoderSettings | Callable[..., Any] | None" = None
 
     @property
     def multilabel(self) -> bool:
@@ -232,6 +232,24 @@ class Recipe:
         if isinstance(self.model, ModelSettings):
             return replace(self, model=ModelSettings(self.model.name, *self.model.alphas(task)))
         return self
+
+    def for_network(self, typed: Iterable[str] = ()) -> "Recipe":
+        """As `for_task`, for the network of `extract`. `typed` keys count even at their default."""
+        scorer, trainer = self.scorer, self.trainer
+        keys = {*self._changes(), *typed} - {"trainer.epochs", "model.name", "trainer.device"}
+        if self.encoder:
+            keys |= {f"scorer.{key}" for key in changed(scorer)}
+        for key in sorted(keys):
+            unread = key.startswith(("inference", "side_info", "model.", "trainer."))
+            unread |= bool(self.encoder) and key.removeprefix("scorer.") in _SENTENCE_ENCODER
+            require(not unread, f"{key} has no effect with the network of extract: leave it out")
+        if "trainer.epochs" not in typed and trainer.epochs == _BRIEF.epochs:
+            return self
+        require(not self.encoder, "trainer.epochs has no effect with scorer=encoder: leave it out")
+        network = scorer if isinstance(scorer, NetworkSettings) else NetworkSettings()
+        require("epochs" not in changed(network), "give trainer.epochs or scorer.epochs, not both")
+        usual = replace(trainer, epochs=_BRIEF.epochs)
+        return replace(self, scorer=replace(network, epochs=trainer.epochs), trainer=usual)
 
     def bonus(self, data: "Prepared") -> "torch.Tensor":
         """[bags, labels] for a perceptron."""

@@ -16,13 +16,13 @@ from dsie_torch.io.corpus import Corpus
 from dsie_torch.io.files import StrPath, fingerprint, open_bytes, write_json
 from dsie_torch.io.instances import read_instances
 from dsie_torch.io.outputs import METRICS, output_file, output_folder, score_files
+from dsie_torch.nn import Model
 from dsie_torch.nn.classifier import log_probabilities
-from dsie_torch.pipelines.model import RelationModel
 
 _CHUNK = 50_000
 
 
-def predictions(model: RelationModel, corpus: Corpus, explain: int = 0) -> Iterator[dict[str, Any]]:
+def predictions(model: Model, corpus: Corpus, explain: int = 0) -> Iterator[dict[str, Any]]:
     """A row for each instance, in input order. `explain` features go with each relation found."""
     features, pairs, labels = model.features(corpus), corpus.pairs, model.labels
     whole = model.scores(features)
@@ -58,7 +58,7 @@ def _holds_predictions(file: Path) -> bool:
 
 
 def predict(
-    model: RelationModel,
+    model: Model,
     source: StrPath,
     output: StrPath,
     explain: int = 0,
@@ -76,7 +76,7 @@ def predict(
 
 
 def evaluate(
-    model: RelationModel, test: StrPath, out: StrPath | None = None, *, overwrite: bool = False
+    model: Model, test: StrPath, out: StrPath | None = None, *, overwrite: bool = False
 ) -> dict[str, Any]:
     """The metrics on a test file. With `out`, they and the plots are written there."""
     names = METRICS, *score_files("test")

@@ -229,14 +229,19 @@ def _classes(recipe: Recipe) -> list[Any]:
     return [own if isinstance(own, type) else type(own)]
 
 
+def check_scorer(recipe: Recipe) -> None:
+    require(
+        recipe.scorer == "sparse" or not isinstance(recipe.scorer, NetworkSettings | str),
+        "the scorer must be sparse, an encoder or your own: only `extract` trains scorer=network, "
+        "for relations",
+    )
+
+
 def _suited(data: Prepared, recipe: Recipe | None) -> tuple[Prepared, Recipe]:
     """The task settles some of a recipe, and the recipe some of the data."""
     recipe = (recipe or DEFAULTS[data.task]).for_task(data.task)
     recipe = replace(recipe, scorer=None) if recipe.scorer == "sparse" else recipe
-    require(
-        not isinstance(recipe.scorer, NetworkSettings | str),
-        "the scorer must be sparse, an encoder or your own: only `extract` trains scorer=network",
-    )
+    check_scorer(recipe)
     require(
         recipe.scorer is None or data.bags.candidates,
         "this scorer needs the places of the mentions, which MultiR protobuf lacks",

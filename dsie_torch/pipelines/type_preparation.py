@@ -1,131 +1,91 @@
 """From documents and a dictionary to bags of mentions, side information and a prior."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from dsie_torch.data.bags import group_by_pair
-from dsie_torch.data.rows import number_features
-from dsie_torch.entity_typing.capitals import learn_capitals
-from dsie_torch.entity_typing.dictionary import (
-    Dictionary,
-    dictionary_of,
-    plain_names,
-    read_dictionary,
-)
-from dsie_torch.entity_typing.features import CONTEXT_TEMPLATES, TOPIC_TEMPLATES
-from dsie_torch.entity_typing.knowledge import Capitals, Knowledge, names_of
-from dsie_torch.entity_typing.mentions import CasualFinder, corpus_of, mention_rows, sampled
-from dsie_torch.entity_typing.name_fitting import fit_name_model, profiles
-from dsie_torch.entity_typing.name_model import NameModel
+from dsie_torch.data.bags import Bags
+from dsie_torch.data.candidates import Candidates
+from dsie_torch.entity_typing.knowledge import Knowledge, names_of
+from dsie_torch.entity_typing.mentions import gathered, mention_rows, sampled
+from dsie_torch.entity_typing.name_fitting import fit_name_model
 from dsie_torch.entity_typing.word_vectors import learn_word_vectors
 from dsie_torch.errors import require
-from dsie_torch.extraction.passages import Spool, spooled
 from dsie_torch.io.corpus import NA, Corpus
-from dsie_torch.io.documents import Document, DocumentSource, read_documents
-from dsie_torch.io.instances import read_instances
-from dsie_torch.pipelines.documents import ReadSettings, shards_of
-from dsie_torch.pipelines.prepared import DataSettings, Prepared, bag_up, read_splits, with_splits
+from dsie_torch.pipelines.prepared import Prepared
 from dsie_torch.ragged import offsets_of
-from dsie_torch.shards import Workers, map_shards
-from dsie_torch.shards.batches import batches
-from dsie_torch.text.tokens import Vocabulary
-from dsie_torch.training.supervised import span_features
+from dsie_torch.reading import Found, Linker
+from dsie_torch.reading.capitals import CapitalsFinder, learn_capitals
+from dsie_torch.reading.mentions import Shard, Spool
+from dsie_torch.reading.reader import Reader
+from dsie_torch.settings import DataSettings
+from dsie_torch.shards import AUTOMATIC, Workers, map_shards
+from dsie_torch.table import Table, dictionary_of
 
 PROFILE_MENTIONS, BAG_MENTIONS = 100, 10  # for each name, at most
 _MOST_MENTIONS = 1_000_000  # that are learnt from
-_VECTOR_MENTIONS = 1_000_000  # word vectors are learnt from the shards that hold about this many
+_VECTOR_TOKENS = 20_000_000  # word vectors are learnt from the shards that hold about this many
 _MEANT = 0.5  # a type counts as meant if it is at least this likely, against the likeliest
 
 
-class Study(NamedTuple):
-    dictionary: Dictionary
-    capitals: Capitals
-    parts: Spool
+def _rows(reader: Reader, shard: Shard) -> pd.DataFrame:
+    return mention_rows(reader(shard, False))
 
 
-@contextmanager
-def studied(
-    docs: DocumentSource, dictionary: Dictionary, settings: ReadSettings, skipped: Counter[str]
-) -> Iterator[Study]:
-    """Learn how the documents use capitals, and keep their mentions on disk meanwhile."""
-    docs = list(docs) if isinstance(docs, Iterator) else docs  # they are read twice
-    vocabulary = Vocabulary()
-    capitals = learn_capitals(
-        batches(read_documents(docs), vocabulary), dictionary.plain, vocabulary
-    )
-    require(vocabulary.words, "the documents hold no text")
-    finder, shards = CasualFinder(dictionary, capitals), shards_of(docs, skipped, settings)
-    with spooled(map_shards(CasualFinder.read, finder, shards, settings.where)) as parts:
-        yield Study(dictionary, capitals, parts)
-
-
-def _name_model(study: Study, rows: pd.DataFrame) -> NameModel:
-    corpus = corpus_of(rows, study.dictionary)
-    owners, usage = corpus.mentions.entity, []
-    for templates in (CONTEXT_TEMPLATES, TOPIC_TEMPLATES):
-        keys, features = number_features(span_features(templates, corpus, corpus.heads), 3)
-        usage.append(profiles(features, owners, len(corpus.entities), len(keys)))
-    words = learn_word_vectors(study.parts.sample(_VECTOR_MENTIONS))
-    seen = plain_names(corpus.entities)
-    return fit_name_model(study.dictionary, seen, np.bincount(owners), usage, words)
-
-
-def bag_names(study: Study, where: Workers, data: DataSettings) -> tuple[Prepared, Corpus]:
-    """A bag for each listed name that the documents use, and the corpus of their mentions."""
-    dictionary = study.dictionary
-    rows = sampled(
-        map_shards(mention_rows, dictionary, study.parts, where), PROFILE_MENTIONS, _MOST_MENTIONS
-    )
-    listed = rows[rows["listed"] >= 0]
-    listed = listed[listed.groupby("key").cumcount() < BAG_MENTIONS]
-    require(
-        len(listed),
-        f"no name of the dictionary, such as {dictionary.names[0]!r}, occurs in the documents. It "
-        "must hold names as the text spells them, not ids; aliases add other spellings",
-    )
-    corpus = corpus_of(listed, dictionary)
-    entities = pd.unique(listed["listed"].to_numpy())  # in the order of the bags
-    facts = np.pad(dictionary.scores[entities] > 0, ((0, 0), (1, 0)))
+def _bags(rows: pd.DataFrame, every: Candidates, dictionary: Table) -> Bags:
+    listed = rows[rows["entity"] >= 0].groupby("key").head(BAG_MENTIONS)
+    bag, entities = pd.factorize(listed["entity"].to_numpy())
+    facts = np.pad(dictionary.certainties(entities) > 0, ((0, 0), (1, 0)))
     require(
         facts.any(axis=0).sum() > 1,
         "the dictionary's names that occur in the documents have fewer than two types in all",
     )
-    grouping = replace(group_by_pair(corpus), labels=[NA, *dictionary.types], facts=facts)
-    prepared = bag_up(corpus, grouping, facts.sum(axis=1).astype(float), None, data)
-    typing = Knowledge(dictionary, study.capitals, _name_model(study, rows))
-    odds = np.pad(np.exp(typing.prior([dictionary.plain[at] for at in entities])), ((0, 0), (1, 0)))
+    candidates = every.take(listed.index.to_numpy()[np.argsort(bag, kind="stable")])
+    offsets = offsets_of(np.bincount(bag))
+    pairs = every.mentions.entity[candidates.arguments[offsets[:-1]]].repeat(2, axis=1)
+    return Bags(offsets, facts, candidates, pairs, popularity=facts.sum(axis=1).astype(float))
+
+
+def bag_names(
+    spool: Spool, dictionary: Table, data: DataSettings, where: Workers = AUTOMATIC
+) -> Prepared:
+    """A bag for each listed name that the documents use."""
+    capitals = learn_capitals((shard.text for shard in spool), dictionary)
+    reader = Reader(dictionary, CapitalsFinder(capitals), Linker())
+    rows = sampled(map_shards(_rows, reader, spool, where), PROFILE_MENTIONS, _MOST_MENTIONS)
+    require(
+        (rows["entity"] >= 0).any(),
+        f"no name of the dictionary, such as {dictionary.spellings[0]!r}, occurs in the documents. "
+        "It must hold names as the text spells them, not ids; aliases add other spellings",
+    )
+    every = gathered(spool, rows)
+    bags = _bags(rows, every, dictionary)
+    words = learn_word_vectors(shard.text for shard in spool.sample(_VECTOR_TOKENS))
+    typing = Knowledge(dictionary, capitals, fit_name_model(dictionary, every, words))
+    prior = typing.prior(names_of(bags.readable().take(bags.offsets[:-1])))
+    odds = np.pad(np.exp(prior), ((0, 0), (1, 0)))
     meant = odds >= _MEANT * odds.max(axis=1, keepdims=True)
-    return replace(prepared, typing=typing, meant=meant), corpus
+    bare = Prepared(
+        [NA, *dictionary.labels], bags, None, data.summary(), typing=typing, meant=meant
+    )
+    return bare.featurized(data.features or "context", bags.readable())
 
 
-def _as_documents(corpus: Corpus) -> tuple[list[Document], Dictionary]:
-    """A file of mentions as sentences that bring them, and its labels as a dictionary."""
+def marked_text(corpus: Corpus) -> tuple[Shard, Table]:
+    """A file of mentions as a text that brings them, and its labels as a dictionary."""
     corpus.require_task("types")
-    mentions, bounds = corpus.mentions, corpus.text.sentence_offsets.tolist()
-    words = np.array(corpus.text.words, object)[corpus.text.tokens].tolist()
-    places = offsets_of(np.fromiter(map(len, words), np.int64, len(words)) + 1).tolist()
-    spans = defaultdict(list)
-    for sentence, start, end in zip(*(part.tolist() for part in mentions[:3]), strict=True):
-        if end > start:
-            origin = places[bounds[sentence]]
-            spans[sentence].append((places[start] - origin, places[end] - 1 - origin, None))
-    documents = [
-        Document(str(at), " ".join(words[bounds[at] : bounds[at + 1]]), tuple(own))
-        for at, own in spans.items()
-    ]
-    labelled = corpus.heads[corpus.labels[:, 0]]
-    names = [" ".join(words[mentions.start[at] : mentions.end[at]]) for at in labelled]
-    types = [corpus.relations[kind] for kind in corpus.labels[:, 1]]
-    return documents, dictionary_of(names, types, np.ones(len(names)), corpus.source)
+    text, found = corpus.text, Found.of(*np.array(corpus.mentions[1:3], np.int64))
+    labelled = found.take(corpus.heads[corpus.labels[:, 0]])
+    kept = np.flatnonzero(labelled.end > labelled.start)
+    names = [text.spell(labelled.start[at], labelled.end[at]) for at in kept]
+    types = [corpus.relations[kind] for kind in corpus.labels[kept, 1]]
+    given = found.take(found.end > found.start).in_order()
+    shard = Shard(text, given, np.ones(len(text.documents), bool))
+    return shard, dictionary_of(names, types, None, corpus.source)
 
 
-def _tuned(prepared: Prepared, dev: Corpus) -> Prepared:
+def tuned(prepared: Prepared, dev: Corpus) -> Prepared:
     assert prepared.typing is not None
     columns = {name: column for column, name in enumerate(prepared.labels)}
     truth = np.zeros((len(dev), len(columns)), bool)
@@ -133,19 +93,3 @@ def _tuned(prepared: Prepared, dev: Corpus) -> Prepared:
     truth[dev.labels[:, 0], kinds[dev.labels[:, 1]]] = True
     typing = prepared.typing.tuned(names_of(dev), truth[:, 1:])
     return replace(prepared, typing=typing, tuning=truth[:, 1:])
-
-
-def prepare_types(data: DataSettings, files: dict[str, str], seed: int) -> Prepared:
-    others, settings, skipped = read_splits(files, "types"), ReadSettings(), Counter[str]()
-    docs: DocumentSource
-    if "train" in files:
-        given = read_instances(files["train"])
-        (docs, dictionary), notes = _as_documents(given), {"train": given.notes}
-    else:
-        dictionary, notes = read_dictionary(files["facts"], files.get("aliases"))
-        docs, notes = files["docs"], {"docs": skipped, **notes}
-    with studied(docs, dictionary.hiding(data.hide_facts, seed), settings, skipped) as study:
-        prepared, corpus = bag_names(study, settings.where, data)
-    if "dev" in others and data.tune_shares:
-        prepared = _tuned(prepared, others["dev"])
-    return with_splits(prepared, corpus, others, {role: dict(n) for role, n in notes.items()})

@@ -1,23 +1,29 @@
 """What a mention finder is, what it gives, and a shard of text with the user's own mentions."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from tqdm import tqdm
 
 from dsie_torch.errors import require
-from dsie_torch.io.documents import Document
+from dsie_torch.io.documents import Document, DocumentSource, read_documents
 from dsie_torch.io.store import load_record, save_record
 from dsie_torch.jit import kernel
 from dsie_torch.nn.components import Component
 from dsie_torch.scratch import scratch_folder
-from dsie_torch.shards.batches import text_of
+from dsie_torch.shards import AUTOMATIC, Workers, map_shards
+from dsie_torch.shards.batches import document_groups, text_of
+from dsie_torch.table import Table
 from dsie_torch.text.text import Text
 
 _COLUMNS = "start", "end", "confidence", "type"
+_SHARD_CHARACTERS = 1_000_000
 
 
 @kernel
@@ -51,6 +57,10 @@ class Found:
     def of(cls, start: np.ndarray, end: np.ndarray, confidence: Any = 1.0) -> "Found":
         sure = np.broadcast_to(np.float32(confidence), len(start)).copy()
         return cls(start, end, sure, np.full(len(start), -1), [])
+
+    @classmethod
+    def none(cls) -> "Found":
+        return cls.of(*np.empty((2, 0), np.int64))
 
     @classmethod
     def of_characters(cls, text: Text, spans: Iterable[Sequence[Any]]) -> "Found":
@@ -92,10 +102,29 @@ class Found:
         return self.take(np.sort(order[_compatible(self.start[order], self.end[order], nested)]))
 
 
+def overlapping(spans: Found, others: Found) -> np.ndarray:
+    """bool [spans] It shares a token with one of the `others`, which are in order and apart."""
+    before = np.searchsorted(others.end, spans.start, "right")
+    return before < np.searchsorted(others.start, spans.end)
+
+
+def cuts_none(spans: Found, others: Found) -> np.ndarray:
+    """bool [spans] Neither of its edges lies inside one of the `others`, which are as above."""
+    edges = np.stack([spans.start, spans.end])
+    return (np.append(others.end, 0)[np.searchsorted(others.start, edges) - 1] <= edges).all(axis=0)
+
+
 class MentionFinder(Component):
     """`forward` takes a `Text`, and gives the `Found` spans. The table's own names are added."""
 
     def forward(self, text: Text) -> Found:
+        raise NotImplementedError
+
+
+class TableFinder(Component):
+    """A finder that decides on the table's names itself, so that none is added."""
+
+    def forward(self, text: Text, table: Table) -> Found:
         raise NotImplementedError
 
 
@@ -125,6 +154,21 @@ class Shard:
         return cls(text, Found.of_characters(text, spans).in_order(), marked)
 
 
+def shards_of(
+    docs: DocumentSource, skipped: Counter[str], progress: bool = False
+) -> Iterator[list[Document]]:
+    quiet = None if progress else True
+    documents = tqdm(read_documents(docs, skipped), "reading", unit=" docs", disable=quiet, delay=2)
+    shards = document_groups(documents, _SHARD_CHARACTERS)
+    first = next(shards, [])
+    require(first, "the documents hold no text")
+    return chain([first], shards)
+
+
+def as_shard(_: None, part: Shard | list[Document]) -> Shard:
+    return part if isinstance(part, Shard) else Shard.of(part)
+
+
 class Spool:
     """Shards kept on disk, so that several passes tokenise the text only once."""
 
@@ -148,6 +192,8 @@ class Spool:
 
 
 @contextmanager
-def spooled(shards: Iterable[Shard]) -> Iterator[Spool]:
+def spooled(
+    shards: Iterable[Shard | list[Document]], where: Workers = AUTOMATIC
+) -> Iterator[Spool]:
     with scratch_folder() as folder:
-        yield Spool(folder, shards)
+        yield Spool(folder, map_shards(as_shard, None, shards, where))

@@ -13,7 +13,7 @@ from dsie_torch.nn.components import Component
 from dsie_torch.reading.finder import LearnedFinder
 from dsie_torch.reading.linking import Links, ShortForms
 from dsie_torch.reading.matching import TRUSTING, Matches, Trust, match
-from dsie_torch.reading.mentions import Found, Shard, found_by
+from dsie_torch.reading.mentions import Found, Shard, TableFinder, found_by
 from dsie_torch.table import Table
 from dsie_torch.text.text import Text
 
@@ -76,20 +76,21 @@ class Reader(Component):
         }
         return Reader(**own | {name: part for name, part in parts.items() if part is not None})
 
-    def matches(self, text: Text) -> Matches:
+    def matches(self, text: Text) -> Matches | None:
+        if isinstance(self.finder, TableFinder):
+            return None
         return match(text, self.table, bool(self.trust and self.trust.any_case))
 
     def forward(self, shard: Shard, nested: bool = True, matches: Matches | None = None) -> Linked:
         """Only if names may be `nested` does `Governor of Ohio` leave room for `Ohio`."""
-        text, listed = shard.text, Found.of(*np.empty((2, 0), int))
-        if self.trust:
-            matches = self.matches(text) if matches is None else matches
+        text, listed, own = shard.text, Found.none(), Found.none()
+        if self.trust and (matches := matches or self.matches(text)):
             kept = self.trust.believed(matches) & matches.outermost
             listed = Found.of(matches.start[kept], matches.end[kept], _MATCHED)
-        own = listed.take(np.empty(0, int))
         if self.finder is not None and len(text.tokens) and not shard.marked.all():
-            asked = [listed] * isinstance(self.finder, LearnedFinder)
-            own = found_by(self.finder, text, *asked)
+            given = {LearnedFinder: listed, TableFinder: self.table}
+            more = [part for kind, part in given.items() if isinstance(self.finder, kind)]
+            own = found_by(self.finder, text, *more)
         found = (own + listed).in_order().compatible(nested)
         found = (found.take(~shard.marked[text.document_of(found.start)]) + shard.given).in_order()
         links = self.linker(text, found, self.table)

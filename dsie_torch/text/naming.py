@@ -180,6 +180,9 @@ class Occurrences(NamedTuple):
     end: np.ndarray  # excluded
     name: np.ndarray  # the first of the names that have its key
 
+    def take(self, rows: np.ndarray) -> "Occurrences":
+        return self._make(part[rows] for part in self)
+
     @property
     def outermost(self) -> np.ndarray:
         """bool: it lies inside no other."""

@@ -148,11 +148,21 @@ class Text:
         """The documents, joined by line breaks."""
         return self.characters.string
 
-    @property
+    @cached_property
     def characters(self) -> Source:
-        if self.source is None:
-            raise ValueError("this text has only its tokens")
-        return self.source
+        """The source or, where it is gone, the tokens spelt out with their spacing."""
+        if self.source is not None:
+            return self.source
+        opens = np.isin(np.arange(len(self.tokens)), self.document_offsets)
+        gaps = np.where(opens, "\n", np.where(self.spacing, " ", ""))
+        gaps[:1] = ""
+        words = np.array(self.words, object)[self.tokens]
+        string = "".join(map(str.__add__, gaps.tolist(), words))
+        lengths = np.fromiter(map(len, words), np.int64, len(words))
+        ends = np.cumsum(lengths + (gaps != ""))
+        utf8 = np.frombuffer(string.encode("utf-8", "surrogatepass"), np.uint8)
+        origins = np.append(ends - lengths, len(string))[self.document_offsets[:-1]]
+        return Source(utf8, ends - lengths, ends, origins)
 
     def spell(self, start: int, end: int) -> str:
         """Some tokens as they were written, as far as that is known."""

@@ -120,14 +120,8 @@ class Vocabulary:
         self.words: list[str] = []
         self._table = KeyTable()
 
-    def export(self, ids: np.ndarray) -> tuple[list[str], np.ndarray]:
-        """The words that `ids` use, in order of appearance, and `ids` as indexes into them."""
-        used = KeyTable()
-        own = used.add(ids)
-        return [self.words[word] for word in used.keys.tolist()], own
-
     def adopt(self, words: list[str], ids: np.ndarray) -> np.ndarray:
-        """What another vocabulary exported, numbered as if it had been tokenised here."""
+        """Another vocabulary's tokens, numbered as if they had been tokenised here."""
         numbers = self._table.add(string_keys(words))
         self.words.extend(words[at] for at in first_positions(numbers, len(self.words)).tolist())
         return numbers[ids]

@@ -1,9 +1,12 @@
 """Properties of words, worked out once for each distinct word."""
 
+import re
 import unicodedata
 from collections.abc import Callable
 
 import numpy as np
+
+_ACCENTS = re.compile("[\u0300-\u036f]")
 
 
 class WordProperty:
@@ -33,3 +36,11 @@ def normal_form(word: str, ignore_case: bool = False) -> str:
     if not word.isascii():
         word = unicodedata.normalize("NFC", word).replace("\u2019", "'").replace("\xad", "")
     return word.casefold() if ignore_case else word
+
+
+def without_accents(text: str) -> str:
+    """
+    >>> without_accents("Cancún")
+    'Cancun'
+    """
+    return text if text.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFKD", text))

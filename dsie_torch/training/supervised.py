@@ -6,8 +6,8 @@ import torch
 from dsie_torch.data.bags import Bags, number_rows
 from dsie_torch.data.candidates import Candidates
 from dsie_torch.data.featurize import Featurizer
-from dsie_torch.data.rows import KeyChunks, number_features
-from dsie_torch.data.templates import TYPE_TEMPLATES, Template
+from dsie_torch.data.rows import number_features
+from dsie_torch.data.templates import TYPE_TEMPLATES
 from dsie_torch.io.corpus import NA, Corpus
 from dsie_torch.nn import HardConstraints, SparseLinear
 from dsie_torch.nn.classifier import Classifier
@@ -18,31 +18,17 @@ _SETTINGS = TrainerSettings(epochs=6, batch_size=512)
 _MAX_MENTIONS = 200_000
 
 
-def span_features(templates: list[Template], corpus: Corpus, mentions: np.ndarray) -> KeyChunks:
-    return Featurizer(templates).keys(Candidates.in_sentences(corpus, mentions[:, None]))
-
-
-def fit_classifier(
-    templates: list[Template],
-    features: KeyChunks,
-    names: list[str],
-    classes: np.ndarray,
-    min_count: int = 1,
-) -> Classifier:
-    """A perceptron for which each span is a bag with one fact. `classes` index `names`."""
-    labels = [NA, *names]
-    keys, rows = number_features(features, min_count)
+def _fitted(spans: Candidates, classes: np.ndarray) -> Classifier:
+    """A perceptron for which each span is a bag with one fact."""
+    labels = [NA, *spans.mentions.type_names]
+    keys, rows = number_features(Featurizer(TYPE_TEMPLATES).keys(spans), 1)
     facts = np.eye(len(labels), dtype=bool)[classes + 1]
     scorer = SparseLinear(len(keys), len(labels))
     bags = Bags(np.arange(len(classes) + 1), facts, features=rows)
     Trainer(scorer, bags, HardConstraints()(torch.from_numpy(facts)), _SETTINGS).fit()
     weight = scorer.weight.detach().numpy()
     used = weight.any(axis=1)
-    return Classifier(labels, templates, keys[used], weight[used])
-
-
-def classify(classifier: Classifier, corpus: Corpus, mentions: np.ndarray) -> np.ndarray:
-    return classifier.classes(Candidates.in_sentences(corpus, mentions[:, None]))
+    return Classifier(labels, TYPE_TEMPLATES, keys[used], weight[used])
 
 
 def fit_typer(candidates: Candidates) -> Classifier | None:
@@ -56,8 +42,7 @@ def fit_typer(candidates: Candidates) -> Classifier | None:
     typed = typed[:: -(-len(typed) // _MAX_MENTIONS)]
     windows = candidates.windows[places[typed] // candidates.arity]
     spans = Candidates(candidates.text, mentions, used[typed, None], windows)
-    features, types = Featurizer(TYPE_TEMPLATES).keys(spans), mentions.type[used[typed]]
-    return fit_classifier(TYPE_TEMPLATES, features, mentions.type_names, types)
+    return _fitted(spans, mentions.type[used[typed]])
 
 
 def fit_types(corpus: Corpus) -> Classifier | None:

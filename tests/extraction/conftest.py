@@ -1,10 +1,15 @@
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 
-from dsie_torch import extract
+from dsie_torch import DNMAR_AUTO, extract
 from dsie_torch.data.example import write_example
+from dsie_torch.reading.capitals import CapitalsFinder
+
+# For tests in which quality is not the point: no network is trained.
+QUICK = {"recipe": replace(DNMAR_AUTO, scorer="sparse"), "finder": CapitalsFinder()}
 
 
 def triples(frame):

@@ -1,12 +1,13 @@
 import pandas as pd
 
 from dsie_torch import extract
+from tests.extraction.conftest import QUICK
 
 TRAP = "</script><img src=x onerror=boom()> \U0001f600"
 
 
-def test_the_report_filters_highlights_and_explains(example, result, page, tmp_path):
-    extraction = result.extractor.extract(
+def test_the_report_filters_highlights_and_explains(example, page, tmp_path):
+    extraction = extract(example.texts, example.table, **QUICK).extractor.extract(
         [*example.texts, f"{TRAP} as expected, Zuri Zamoka was born in Zelapaton."],
         pd.concat(
             [example.table, pd.DataFrame([[TRAP + "!", TRAP, "x"]], columns=example.table.columns)]
@@ -35,8 +36,9 @@ def test_the_report_filters_highlights_and_explains(example, result, page, tmp_p
 
 def test_a_relation_with_few_examples_is_marked(example, page, tmp_path):
     table = example.table[(example.table["relation"] != "born_in") | (example.table.index < 20)]
-    extract(example.texts, table).save(tmp_path)
+    unseen = pd.DataFrame([["Nobody Atall", "married_to", "Nobody Else"]], columns=table.columns)
+    extract(example.texts, pd.concat([table, unseen]), **QUICK).save(tmp_path)
     page.goto((tmp_path / "report.html").as_uri())
-    assert page.locator("#relations td:has(.badge)").all_inner_texts() == [
-        "born_in too little evidence"
-    ]
+    marked = page.locator("#relations td:has(.badge)").all_inner_texts()
+    assert "married_to not learned it needs about 10 facts, and the table has 1" in marked
+    assert not any(row.startswith("works_for") for row in marked)

@@ -1,20 +1,12 @@
 import pytest
 
-from dsie_torch import InputError, extract
-from tests.extraction.conftest import precision_and_recall, stated, triples
+from dsie_torch import Extractor, InputError, extract
+from tests.extraction.conftest import QUICK, precision_and_recall, stated, triples
 
 spacy = pytest.importorskip("spacy")
 
 
-@spacy.Language.component("chain_parser")
-def chain_parser(doc):
-    """Each word hangs from the one before it, so a path is the words between."""
-    for token in doc:
-        token.head, token.dep_ = doc[max(token.i - 1, 0)], "next"
-    return doc
-
-
-def test_a_pipeline_brings_mentions_types_and_paths(example, tmp_path):
+def test_a_pipeline_brings_names_and_types_and_is_saved_by_its_name(example, tmp_path):
     kinds = {
         name: kind
         for pair in example.pairs
@@ -23,14 +15,21 @@ def test_a_pipeline_brings_mentions_types_and_paths(example, tmp_path):
     pipeline = spacy.blank("en")
     ruler = pipeline.add_pipe("entity_ruler")
     ruler.add_patterns([{"label": kind, "pattern": name} for name, kind in kinds.items()])
-    pipeline.add_pipe("chain_parser")
     pipeline.to_disk(tmp_path / "pipeline")
-    result = extract(example.texts, example.table, spacy=str(tmp_path / "pipeline"), workers=1)
+    result = extract(
+        example.texts,
+        example.table,
+        spacy=str(tmp_path / "pipeline"),
+        workers=1,
+        recipe=QUICK["recipe"],
+    )
     assert set(result.evidence["tail_type"]) == {"person", "city", "company"}
-    assert result.evidence["path"].str.startswith("down_next").any()
     assert min(precision_and_recall(triples(result.facts), stated(example.pairs))) > 0.85
-    result.save(tmp_path / "out")
-    assert "down_next" in (tmp_path / "out" / "report.html").read_text()
+    result.extractor.save(tmp_path / "model")
+    new = result.facts.query("not in_kb").iloc[0]
+    long = f"{'x' * 1_100_000}.\n\n{new['sentence']}"
+    found = Extractor.load(tmp_path / "model").extract([long]).facts
+    assert (new["head"], new["relation"], new["tail"]) in triples(found)
 
 
 def test_a_missing_pipeline_is_named(example):

@@ -23,8 +23,7 @@ from dsie_torch.io.formats.multir import bag_message
 from dsie_torch.io.instances import read_instances
 from dsie_torch.io.name_lists import read_name_lists
 from dsie_torch.pipelines.expand import read_patterns
-from dsie_torch.shards.batches import batches
-from dsie_torch.text.tokens import Vocabulary
+from dsie_torch.shards.batches import document_groups, text_of
 
 COPIES = int(os.environ.get("DSIE_FUZZ", 100))
 TEXT = "Míra founded Brightlane ."
@@ -54,7 +53,7 @@ def protobuf(stream):
 
 
 def documents(path):
-    return list(batches(read_documents(path), Vocabulary()))
+    return [*map(text_of, document_groups(read_documents(path), 10_000))]
 
 
 def instances(path):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from dsie_torch import InputError, RelationModel, read_instances
+from dsie_torch import Extractor, InputError, RelationModel, read_instances
 from dsie_torch.io.model_folder import FORMAT_VERSION
 from tests.model_folders.make import INPUTS, scores_of
 from tests.relations.conftest import cli  # noqa: F401
@@ -40,6 +40,20 @@ def test_an_old_model_can_be_saved_again(kind, tmp_path):
     old, corpus = RelationModel.load(HERE / "v1" / kind), read_instances(HERE / "v1" / INPUTS[kind])
     old.save(tmp_path / "model")
     assert torch.equal(RelationModel.load(tmp_path / "model").scores(corpus), old.scores(corpus))
+
+
+def test_an_old_extractor_can_be_saved_again_and_take_another_table(tmp_path):
+    old, docs = Extractor.load(HERE / "v1/extractor"), HERE / "v1/news.txt"
+    old.save(tmp_path / "model")
+    again, facts = Extractor.load(tmp_path / "model"), old.extract(docs).facts
+    assert again.extract(docs).facts.equals(facts)
+    assert again.extract(docs, facts[:2]).facts["in_kb"].sum() == 2
+    assert again.extract(["nothing here"]).facts.empty
+
+
+def test_an_old_typing_model_extracts():
+    facts = Extractor.load(HERE / "v1/types").extract(HERE / "v1/news.txt").facts
+    assert facts.set_index("entity")["type"]["Zadepe Group"] == "company"
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from dsie_torch import InputError, read_instances
 from dsie_torch.evaluation.curves import precision_recall
-from dsie_torch.evaluation.overlap import overlaps
+from dsie_torch.evaluation.overlap import contents_of, overlap
 from dsie_torch.evaluation.protocols import answers_of
 from tests.relations.rows import lines, row
 
@@ -68,7 +68,7 @@ def test_a_file_that_cannot_be_scored(write, relation, problem):
 def test_overlap_counts_unordered_pairs_and_sentences(write):
     train = read_instances(write(lines(row("A x B.", "A", "B", "a"), row("C x D", "C", "D"))))
     test = read_instances(write(lines(row("A x B .", "B", "A", "a"), row("E x D", "E", "D"))))
-    assert overlaps(train, {"test": test})["test"] == {
+    assert overlap(contents_of(train), test) == {
         "pairs": 2,
         "pairs_in_train": 1,
         "pairs_with_a_fact": 1,

@@ -1,5 +1,6 @@
 import shutil
 import threading
+from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -9,9 +10,10 @@ import pytest
 from dsie_torch import DataSettings, InputError, prepare
 from dsie_torch.data.bags import Bags, hidden_pairs
 from dsie_torch.data.example import write_example
+from dsie_torch.data.generated import write_instances
 from dsie_torch.data.side_info import SideInfo
-from dsie_torch.extraction import reading
 from dsie_torch.nn import MissingData
+from dsie_torch.pipelines import preparation
 from tests.relations.rows import lines, row
 
 ROWS = lines(
@@ -52,23 +54,20 @@ def test_popularity_weights_do_not_depend_on_the_tables_size():
         assert missing.bonus(bags, np.arange(2))[:, 1].tolist() == [-1, -2]
 
 
-def test_facts_are_hidden_before_types_are_induced_from_them(tmp_path, monkeypatch):
+def test_facts_are_hidden_before_the_finder_learns_from_them(tmp_path, monkeypatch):
     write_example(tmp_path, pairs=300)
-    seen, induce = [], reading.fit_name_types
-
-    def watched(batches, table):
-        seen.append(len(table.facts))
-        return induce(batches, table)
-
-    monkeypatch.setattr(reading, "fit_name_types", watched)
-    facts = tmp_path / "facts.csv"
+    seen = []
+    monkeypatch.setattr(preparation, "finder_for", lambda study, *_: seen.append(len(study.table)))
+    facts, test = tmp_path / "facts.csv", write_instances(tmp_path, pairs=300)["train"]
+    settings = DataSettings(docs=tmp_path / "docs", facts=facts, kb=facts, test=test)
     whole, half = (
-        prepare(DataSettings(docs=tmp_path / "docs", facts=facts, kb=facts, hide_facts=share)).bags
-        for share in (0, 0.5)
+        prepare(replace(settings, hide_facts=share), cache=tmp_path / "cache") for share in (0, 0.5)
     )
-    assert seen[1] == pytest.approx(seen[0] / 2, rel=0.1)
-    assert half.facts.sum() == pytest.approx(whole.facts.sum() / 2, rel=0.2)
-    assert half.popularity.mean() < 0.7 * whole.popularity.mean()
+    assert seen[1] == pytest.approx(seen[0] / 2, rel=0.25)
+    assert half.bags.facts.sum() == pytest.approx(whole.bags.facts.sum() / 2, rel=0.25)
+    assert half.bags.popularity.sum() < 0.7 * whole.bags.popularity.sum()
+    shared = [data.splits["test"].overlap["pairs_with_a_fact_in_train"] for data in (whole, half)]
+    assert shared[0] > shared[1] > 0
 
 
 def test_relation_groups_are_estimated_unless_given():

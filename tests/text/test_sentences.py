@@ -5,16 +5,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dsie_torch.io.documents import Document
-from dsie_torch.shards.batches import batches
-from dsie_torch.text.tokens import Vocabulary
+from dsie_torch.shards.batches import document_groups, text_of
 
 
 def split(texts, characters=1000):
     result = []
-    for batch in batches([Document("", text) for text in texts], Vocabulary(), characters):
-        _, starts, ends = batch.tokens
-        found = [batch.text[starts[a] : ends[b - 1]] for a, b in pairwise(batch.sentence_offsets)]
-        result += [found[first:last] for first, last in pairwise(batch.document_offsets)]
+    for group in document_groups([Document("", text) for text in texts], characters):
+        text = text_of(group)
+        found = [text.spell(*edges) for edges in pairwise(text.sentence_offsets)]
+        firsts = text.sentence_offsets[:-1].searchsorted(text.document_offsets)
+        result += [found[first:last] for first, last in pairwise(firsts)]
     return result
 
 
@@ -50,8 +50,7 @@ def test_a_document_splits_the_same_in_any_batch_and_loses_nothing(texts):
 
 
 def test_a_given_mention_ends_a_token():
-    vocabulary = Vocabulary()
     documents = [Document("a", "x"), Document("b", "Syrian", ((0, 5, None),))]
-    [batch] = batches(documents, vocabulary)
-    assert [vocabulary.words[word] for word in batch.tokens.ids] == ["x", "Syria", "n"]
-    assert batch.document_starts.tolist() == [0, 2]
+    text = text_of(documents)
+    assert [text.words[word] for word in text.tokens] == ["x", "Syria", "n"]
+    assert text.characters.document_starts.tolist() == [0, 2]

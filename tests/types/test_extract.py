@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dsie_torch.entity_typing.dictionary import read_dictionary
-from dsie_torch.entity_typing.pooling import ranked_types
-from dsie_torch.pipelines.extract_types import apply_types, extract_types
+from dsie_torch import apply_types, extract_types
+from dsie_torch.entity_typing.votes import TypeJudge
+from dsie_torch.table import read_dictionary
 from tests.types.planted import plant
 
 
@@ -28,19 +28,21 @@ def test_spurious_listings_are_reported_as_not_meant(result):
     _, dictionary, truth = plant()
     spurious = {tuple(row) for row in dictionary.to_numpy() if truth[row[0].title()] != row[1]}
     reported = set(map(tuple, result.unstated[["entity", "type"]].to_numpy()))
+    assert set(result.unstated["status"]) == {"not meant"}
     assert len(reported & spurious) > 0.9 * len(spurious | reported)
 
 
 def test_pooling_by_hand():
-    dictionary = read_dictionary(pd.DataFrame({"entity": ["a", "b"], "type": ["x", "y"]}))[0]
-    rows = pd.DataFrame({"key": [7, 7, 3], "listed": [0, 0, -1], "written": ["A", "a", "New"]})
-    scores = np.array([[0.9, 0.1], [0.3, 0.7], [0.1, 0.9]])
-    facts = ranked_types(rows, scores, ["x", "y"], dictionary)
-    assert facts[["entity", "type", "score", "in_kb", "written"]].to_numpy().tolist() == [
-        ["New", "y", 0.45, False, "New"],
-        ["a", "x", 0.4, True, "A"],
-        ["a", "y", 0.266667, False, "a"],
-    ]
+    rows = [(7, 1, 70, 0.9), (7, 1, 71, 0.1), (7, 2, 70, 0.3), (7, 2, 71, 0.7)]
+    rows += [(3, 1, 30, 0.1), (3, 1, 31, 0.9)]
+    scores = TypeJudge.scores(pd.DataFrame(rows, columns=["key", "wording", "fact", "chance"]))
+    assert scores["score"].to_dict() == pytest.approx({31: 0.45, 70: 0.4, 71: 0.8 / 3})
+    assert scores["wordings"].tolist() == [1, 2, 2]
+
+
+def test_a_name_is_read_in_twenty_wordings_at_most(result):
+    texts = [f"so we landed in Quorvale {day} times" for day in range(50)]
+    assert apply_types(result.model, texts).facts["wordings"].tolist() == [20]
 
 
 def test_a_model_applies_to_new_text_and_to_text_with_no_names(result, tmp_path):
@@ -66,4 +68,4 @@ def test_extract_command_learns_and_then_applies(dsie, settings, tmp_path):
     second = dsie("extract", f"docs={settings.docs}", "model_dir=a/model", "out=b")
     assert first.returncode == second.returncode == 0, first.stderr + second.stderr
     assert (tmp_path / "a/facts.csv").read_text() == (tmp_path / "b/facts.csv").read_text()
-    assert len(read_dictionary(tmp_path / "a/facts.csv")[0].names) > 230
+    assert len(read_dictionary(tmp_path / "a/facts.csv")[0].spellings) > 230

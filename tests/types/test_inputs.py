@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from dsie_torch import DataSettings, InputError, prepare, read_instances
-from dsie_torch.entity_typing.dictionary import read_dictionary
 from dsie_torch.evaluation.protocols import answers_of
 from dsie_torch.io.corpus import MAX_LABELS, MAX_MENTIONS
+from dsie_torch.table import read_dictionary
 
 CONLL = "# note\n#Oslo\tB-city\nvs\tO\nRed\tB-band\nSky\tI-band\n\t\n[\tO\nOslo\tB-band\n"
 
@@ -55,7 +55,7 @@ def test_limits_are_refused_where_they_are_passed(file, monkeypatch):
         read_instances(file("a\tB-x\n" * (MAX_MENTIONS + 1)))
     with pytest.raises(InputError, match=f"line {MAX_LABELS}: .* one label too many"):
         read_instances(file("".join(row("a", f"r{at}") for at in range(MAX_LABELS + 5))))
-    monkeypatch.setattr("dsie_torch.pipelines.prepared.MAX_BAG", 2)
+    monkeypatch.setattr("dsie_torch.pipelines.preparation.MAX_BAG", 2)
     pair = {"h": {"pos": [0, 1]}, "t": {"pos": [1, 2]}, "relation": "r"}
     rows = "".join(json.dumps(pair | {"token": ["A", "B", word]}) + "\n" for word in "xyz")
     with pytest.raises(InputError, match="3 instances of 'A' and 'B'; the limit is 2"):
@@ -82,9 +82,15 @@ def test_a_mention_repeated_for_two_types_is_one_unit(file):
 def test_grown_lists_are_a_dictionary_with_scores(file):
     text = "class,entity,score,is_seed,mentions\nLOC,Oslo,0.2,True,3\nORG,OSLO,0.6,False,1\n"
     dictionary, notes = read_dictionary(file(text + "ORG,NA,,False,1\nORG,x,0,False,1\n", "e.csv"))
-    assert (dictionary.names, dictionary.types) == (["Oslo", "NA"], ["LOC", "ORG"])
-    assert dictionary.scores == pytest.approx(np.array([[1, 0.6], [0, 1]]))
+    rows = [["Oslo", "LOC"], ["Oslo", "ORG"], ["NA", "ORG"]]
+    assert dictionary.frame().to_numpy().tolist() == rows
+    assert dictionary.certainty == pytest.approx([1, 0.6, 1])
     assert notes == {"facts": {"score 0": 1}}
+
+
+def test_lists_that_count_their_patterns_are_a_dictionary_too(file):
+    text = "class,entity,score,is_seed\nLOC,Oslo,0,True\nORG,Acme,7,False\nORG,Zed,1,False\n"
+    assert read_dictionary(file(text, "e.csv"))[0].certainty.tolist() == [1, 1, 1]
 
 
 @pytest.mark.parametrize(
@@ -105,8 +111,8 @@ def test_aliases_share_their_entity_and_the_unusable_are_counted():
     types = pd.DataFrame({"entity": ["New York", "Red Sky"], "type": ["city", "band"]})
     pairs = [("new york", "NYC"), ("Nowhere", "x"), ("New York", "it"), ("Red Sky", "it")]
     dictionary, notes = read_dictionary(types, pd.DataFrame(pairs, columns=["entity", "alias"]))
-    assert dictionary.find(["nyc", "it", "red sky"]).tolist() == [0, -1, 1]
-    assert sorted(notes["aliases"].values()) == [1, 2]
+    assert dictionary.find_names(["nyc", "it", "red sky"]).tolist() == [0, -1, 1]
+    assert notes["aliases"] == {"alias of several entities": 2}
 
 
 def test_a_sentence_that_is_there_twice_counts_twice(file):

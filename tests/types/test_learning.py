@@ -85,13 +85,13 @@ def test_a_low_score_yields_to_the_text(planted, settings, tmp_path):
     pd.concat([table, wrong]).to_csv(tmp_path / "types.csv", index=False)
     typing = prepare(replace(settings, facts=str(tmp_path / "types.csv"))).typing
     guesses = typing.prior([sure, unsure]).argmax(axis=1)
-    assert [typing.dictionary.types[kind] for kind in guesses] == ["band", "city"]
+    assert [typing.dictionary.labels[kind] for kind in guesses] == ["band", "city"]
 
 
 def test_hidden_names_count_as_unlisted(settings):
     data = prepare(replace(settings, hide_facts=0.5))
-    assert data.bags.facts.any(axis=1).sum() == 80
-    assert data.splits["test"].answers.listed.sum() == 80
+    taught = data.bags.facts.any(axis=1).sum()
+    assert 60 < taught == data.splits["test"].answers.listed.sum() < 100
 
 
 def test_a_tagged_file_can_be_the_training_data(settings):

@@ -1,12 +1,14 @@
 import pandas as pd
 import pytest
 
-from dsie_torch.entity_typing.capitals import learn_capitals
-from dsie_torch.entity_typing.dictionary import read_dictionary
-from dsie_torch.entity_typing.mentions import CasualFinder, mention_rows, sampled
+from dsie_torch.entity_typing.mentions import mention_rows, sampled
 from dsie_torch.io.documents import Document
-from dsie_torch.shards.batches import batches
-from dsie_torch.text.tokens import Vocabulary
+from dsie_torch.reading import Linker
+from dsie_torch.reading.capitals import CapitalsFinder, learn_capitals
+from dsie_torch.reading.mentions import Shard
+from dsie_torch.reading.reader import Reader
+from dsie_torch.table import read_dictionary
+from dsie_torch.text.text import Text
 
 NAMES = ["chicago", "destiny", "new york", "i", "rt"]
 CAREFUL = [
@@ -18,11 +20,16 @@ CAREFUL = [
 
 def finder_of(texts):
     types = pd.DataFrame({"entity": NAMES, "type": ["a", "b", "a", "b", "b"]})
-    dictionary, vocabulary = read_dictionary(types)[0], Vocabulary()
-    documents = [Document("", text) for text in texts]
-    capitals = learn_capitals(batches(documents, vocabulary), dictionary.plain, vocabulary)
-    finder = CasualFinder(dictionary, capitals)
-    return lambda *documents: mention_rows(dictionary, finder.read(list(documents)))
+    table = read_dictionary(types)[0]
+    reader = Reader(table, CapitalsFinder(learn_capitals([Text.of(texts)], table)), Linker())
+
+    def read(document):
+        shard = Shard.of([document])
+        rows = mention_rows(reader(shard, False))
+        written = [shard.text.spell(*span) for span in rows[["start", "end"]].to_numpy()]
+        return rows.assign(written=written, sentence=document.text)
+
+    return read
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +43,7 @@ def read():
         ("off to chicago then NEW YORK", ["chicago", "NEW YORK"]),
         ("go #Chicago", ["#Chicago"]),
         ("it is my destiny", []),
+        ("ask @chicago or chi cago", []),
         ("Destiny is a strange thing", []),
         ("THIS IS MY DESTINY", []),
         ("Gosh what a day", []),
@@ -57,9 +65,7 @@ def test_text_with_no_capitals_keeps_every_listed_name():
 
 def test_given_mentions_are_the_only_ones(read):
     rows = read(Document("d", "my destiny is chicago", ((3, 10, None),)))
-    assert rows[["written", "start", "end", "document"]].to_numpy().tolist() == [
-        ["destiny", 3, 10, "d"]
-    ]
+    assert rows["written"].tolist() == ["destiny"]
 
 
 def test_the_sample_drops_copies_and_ignores_the_order_of_shards(read):

@@ -6,7 +6,7 @@ from typing import Any
 from dsie_torch.io.corpus import CorpusBuilder
 from dsie_torch.io.formats.fields import optional, required
 from dsie_torch.io.formats.locate import Span, check_occurrences, closest, occurrences
-from dsie_torch.text.folding import without_accents
+from dsie_torch.text.words import without_accents
 
 
 def _outside_other_names(spans: list[Span], every: list[Span]) -> list[Span]:

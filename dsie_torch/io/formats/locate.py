@@ -4,7 +4,7 @@ from collections import Counter
 from itertools import product
 
 from dsie_torch.io.corpus import BadRow
-from dsie_torch.text.folding import without_accents
+from dsie_torch.text.words import without_accents
 
 Span = tuple[int, int]
 NOWHERE: Span = (0, 0)

@@ -4,7 +4,7 @@ from typing import Any
 
 from dsie_torch.io.corpus import BadRow, CorpusBuilder
 from dsie_torch.io.formats.fields import joined, optional, required, token_span
-from dsie_torch.text.folding import name_key
+from dsie_torch.text.naming import name_key
 
 
 def _add_mention(
@@ -39,7 +39,9 @@ def _add_mention(
 
 
 def _letters(name: str) -> str:
-    return "".join(filter(str.isalnum, name_key(name).replace("-lrb-", "").replace("-rrb-", "")))
+    return "".join(
+        filter(str.isalnum, name_key(name.lower().replace("-lrb-", "").replace("-rrb-", "")))
+    )
 
 
 def _same_entity(name: str, found: str, text: str) -> bool:

@@ -5,7 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from dsie_torch.io.store import load_tree
+from dsie_torch.io.store import load_tree, to_json
+from dsie_torch.keys import string_keys
+from dsie_torch.table import Table
+from dsie_torch.text.naming import PLAIN
 
 _CLASSIFIER = "labels", "templates", "keys", "weight"
 
@@ -23,10 +26,35 @@ def _component(
     return {"class": f"dsie_torch.{name}", "settings": settings, "state": state or {}}
 
 
+def _reader(tree: Any, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
+    old, tagger = tree["table"], tree["tagger"] or {"classifier": None, "links": []}
+    facts, entity_of = arrays[old["facts"]], arrays[old["entity_of"]]
+    columns = facts[:, ::2], facts[:, 1], np.ones(len(facts), np.float32)
+    table = Table(old["relations"], old["spellings"], entity_of, *columns, PLAIN).merged()
+    finder = _component("Format1Finder", **{key: {"value": own} for key, own in tagger.items()})
+    forms = {key: {"array": name} for key, name in tree["short_forms"].items()}
+    return _component(
+        "Reader",
+        table={"value": to_json(table, "upgraded", arrays)},
+        finder=_component("SpacyFinder", name=tree["spacy"]) if tree["spacy"] else finder,
+        linker=_component("Format1Linker", **forms, types={"value": tree["types"]}),
+    )
+
+
+def _typing(tree: Any, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
+    old, everyday = tree["dictionary"], tree["capitals"]["everyday_names"]
+    scores, entity_of = arrays[old["scores"]], arrays[old["entity_of"]]
+    entities, kinds = np.nonzero(scores)
+    columns = entities[:, None], kinds, scores[entities, kinds]
+    table = Table(old["types"], old["names"], entity_of, *columns, PLAIN).merged()
+    arrays[everyday] = table.keys[np.isin(string_keys(old["plain"]), arrays[everyday])]
+    return tree | {"dictionary": to_json(table, "upgraded", arrays)}
+
+
 def upgraded(folder: Path, stem: str) -> tuple[Any, dict[str, np.ndarray]]:
     tree, arrays = load_tree(folder, stem)
-    if stem != "model":
-        return _records(tree), arrays
+    if stem == "reader":
+        return _reader(_records(tree), arrays), arrays
     old, typing = tree["relations"], tree["typing"]
     features, labels = arrays[old["weight"]].shape
     arrays |= {"0": np.array(0.0), "1": np.array(1.0), "rivalry": np.array(old["rivalry"])}
@@ -52,7 +80,7 @@ def upgraded(folder: Path, stem: str) -> tuple[Any, dict[str, np.ndarray]]:
         bias=old["bias"] and {"tensor": old["bias"]},
     )
     if typing:
-        scorer = _component("TypeScorer", scorer=scorer, typing={"value": typing})
+        scorer = _component("TypeScorer", scorer=scorer, typing={"value": _typing(typing, arrays)})
     whole = model(scorer, "rivalry")
     if tree["has_encoder"]:
         network, more = load_tree(folder, "network")
