@@ -81,8 +81,8 @@ def _learned(config: DictConfig, *sources: Any, **reading: Any) -> Extraction:
         return extract_types(*sources[:3], recipe=recipe, features=features, **reading)
     learning = settings(LearnSettings, {"held_out": config.held_out, "features": features}, "")
     recipe = recipe.for_network(_typed()) if network_of(recipe) else recipe
-    parts = {key: part(key=key) for key, part in _own_parts(config).items()}
-    return extract(*sources, recipe=recipe, learning=learning, **parts, **reading)
+    parts: dict[str, Any] = {key: part(key=key) for key, part in _own_parts(config).items()}
+    return extract(*sources, recipe=recipe, learning=learning, **parts | reading)
 
 
 def _print_summary(result: Extraction, out: object) -> None:

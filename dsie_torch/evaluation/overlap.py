@@ -33,7 +33,7 @@ def contents_of(corpus: Corpus) -> Contents:
 
 def overlap(seen: Contents, corpus: Corpus) -> dict[str, int]:
     """Its pairs (or names) and sentences, and how many of them training has `seen`."""
-    report = {}
+    report: dict[str, int] = {}
     for kind, keys in contents_of(corpus).items():
         report |= {kind: len(keys), f"{kind}_in_train": int(np.isin(keys, seen[kind]).sum())}
     return report

@@ -127,7 +127,7 @@ class Extractor:
 
     def _read(
         self,
-        shards: Spool | Iterable[list[Document]],
+        shards: Iterable[Shard | list[Document]],
         settings: ReadSettings,
         metrics: dict[str, Any],
     ) -> "Extraction":

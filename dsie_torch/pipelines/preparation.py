@@ -132,7 +132,7 @@ def _prepare(data: DataSettings, files: dict[str, str], seed: int) -> Prepared:
     else:
         firsts = prepared.bags.readable().take(prepared.bags.offsets[:-1])
         names, entities = firsts.mentions.entity_names, firsts.mentions.entity[firsts.arguments]
-        seen = contents(firsts.text, names, entities, prepared.bags.facts.any(axis=1))
+        seen = contents(firsts.text, names, entities, prepared.bags.facts.nonzero()[0])
     if "kb" in files:
         prepared = _by_kb(prepared, files["kb"], names, hidden, notes)
     return with_splits(prepared, seen, others, notes)

@@ -32,7 +32,9 @@ def _of_rows(rows: pd.DataFrame) -> list[Spelling]:
 
 def _of_fact(fact: Any) -> set[Spelling]:
     """Empty if it is malformed."""
-    cells = [fact.get(column) if isinstance(fact, dict) else None for column in COLUMNS[2]]
+    cells: list[Any] = [
+        fact.get(column) if isinstance(fact, dict) else None for column in COLUMNS[2]
+    ]
     heads, relations, tails = (cell if isinstance(cell, list) else [cell] for cell in cells)
     names = all(isinstance(one, str) and one.strip() for one in (*heads, *relations, *tails))
     return {*_spellings(heads, relations[0], tails)} if names and len(relations) == 1 else set()

@@ -111,7 +111,8 @@ def overlapping(spans: Found, others: Found) -> np.ndarray:
 def cuts_none(spans: Found, others: Found) -> np.ndarray:
     """bool [spans] Neither of its edges lies inside one of the `others`, which are as above."""
     edges = np.stack([spans.start, spans.end])
-    return (np.append(others.end, 0)[np.searchsorted(others.start, edges) - 1] <= edges).all(axis=0)
+    free = np.append(others.end, 0)[np.searchsorted(others.start, edges) - 1] <= edges
+    return free[0] & free[1]
 
 
 class MentionFinder(Component):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from torch import nn
@@ -69,7 +70,7 @@ class Reader(Component):
         self.table, self.finder, self.linker = table, finder, linker or ShortForms()
         self.trust, self.joiners = trust, joiners
 
-    def replacing(self, **parts: object) -> "Reader":
+    def replacing(self, **parts: Any) -> "Reader":
         """Another reader, with those of `parts` that are not None in place of its own."""
         own = {
             name: getattr(self, name) for name in ("table", "finder", "linker", "trust", "joiners")

@@ -181,7 +181,7 @@ class Occurrences(NamedTuple):
     name: np.ndarray  # the first of the names that have its key
 
     def take(self, rows: np.ndarray) -> "Occurrences":
-        return self._make(part[rows] for part in self)
+        return Occurrences(*(part[rows] for part in self))
 
     @property
     def outermost(self) -> np.ndarray:
