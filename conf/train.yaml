@@ -5,7 +5,7 @@ defaults:
   - inference: local_search
   - trainer: default
   - model: dnmar_star
-  - scorer: sparse
+  - scorer: default   # which is sparse
   - task: relations
   - optional task/by_model: ${task}_${model}
   - _self_

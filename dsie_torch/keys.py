@@ -156,8 +156,8 @@ def first_positions(ids: np.ndarray, known: int = 0) -> np.ndarray:
     return np.flatnonzero(np.diff(np.maximum.accumulate(ids.clip(known - 1)), prepend=known - 1))
 
 
-def row_keys(*columns: np.ndarray) -> np.ndarray:
-    """One key for each row of some columns of whole numbers."""
-    starts = np.arange(len(columns[0])) * len(columns)
-    values = np.stack(columns, 1, dtype=np.int64).ravel()
+def row_keys(*columns: np.ndarray | int) -> np.ndarray:
+    """One key for each row of some columns of whole numbers. A single number fills its column."""
+    values = np.stack(np.broadcast_arrays(*columns), 1, dtype=np.int64).ravel()
+    starts = np.arange(0, len(values), len(columns))
     return span_keys(values, starts, starts + len(columns))

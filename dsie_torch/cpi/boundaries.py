@@ -9,7 +9,7 @@ from collections import Counter
 import numpy as np
 
 from dsie_torch.cpi.corpus import EDGE, Spans, TextIndex, is_tight
-from dsie_torch.cpi.counting import occurrences, pair_keys
+from dsie_torch.cpi.counting import occurrences
 from dsie_torch.cpi.lexicon import (
     CAPITAL,
     CLITIC,
@@ -26,7 +26,7 @@ from dsie_torch.cpi.lexicon import (
     WORD,
 )
 from dsie_torch.jit import inline_kernel, kernel
-from dsie_torch.keys import KeyTable, first_positions, span_keys
+from dsie_torch.keys import KeyTable, first_positions, row_keys, span_keys
 from dsie_torch.ragged import offsets_of, take_rows
 
 Run = tuple[int, ...]  # word ids
@@ -95,7 +95,7 @@ def _drop_opening_words(corpus: TextIndex, flags: np.ndarray, spans: Spans) -> S
     starts, ends = spans
     tokens = corpus.tokens
     opening = flags[tokens[starts - 1]] & OPENS != 0
-    pairs = KeyTable().add(pair_keys(tokens[starts], tokens[starts + 1] * (ends > starts + 1)))
+    pairs = KeyTable().add(row_keys(tokens[starts], tokens[starts + 1] * (ends > starts + 1)))
     inside = np.bincount(pairs, ~opening)[pairs]
     rare = inside < 0.25 * np.bincount(pairs)[pairs]
     starts = starts + (opening & rare & (flags[tokens[starts]] & (COMMON | UPPER) == COMMON))
@@ -232,7 +232,7 @@ def _join(corpus: TextIndex, flags: np.ndarray, spans: Spans) -> Spans:
     common = flags[heads] & COMMON != 0
     # A word such as `University` on its own mostly goes on with the same small word.
     bare = (ends - starts == 1) & common & (flags[tokens[starts - 1]] & OPENS == 0)
-    habits = KeyTable().add(pair_keys(heads[at], tokens[ends[at]]))
+    habits = KeyTable().add(row_keys(heads[at], tokens[ends[at]]))
     habit = np.bincount(habits, bare[at])[habits]
     usual = habit >= np.maximum(10, 0.25 * np.bincount(heads, bare)[heads[at]])
     phrase = occurrences(span_keys(tokens, starts[at], ends[at] + 1))
@@ -262,7 +262,7 @@ def _widen(corpus: TextIndex, flags: np.ndarray, spans: Spans) -> Spans:
     at = np.flatnonzero(flags[tokens[ends]] & HYPHEN)
     at = at[flags[tokens[ends[at] + 1]] & (WORD | CAPITAL | PARTICLE) == WORD]
     heads, tails = tokens[ends[at] - 1], tokens[ends[at] + 1]
-    together = occurrences(pair_keys(heads, tails))
+    together = occurrences(row_keys(heads, tails))
     variety = np.bincount(tails, 1 / together)[tails]
     loyal = together >= 0.5 * np.bincount(tokens[ends - 1])[heads]
     ends[at[loyal & (variety < 20) & (ends[at] - starts[at] > 1)]] += 2

@@ -121,7 +121,8 @@ def phrase_keys(
 _Shard = tuple[Text, np.ndarray]  # with sentence edges and no source; its packed `tight` bits
 
 
-def _with_edges(text: Text) -> _Shard:
+def _index_shard(_: None, group: list[Document]) -> _Shard:
+    text = text_of(group)
     assert text.source is not None
     tight = np.zeros(len(text.tokens), bool)
     tight[1:] = text.source.starts[1:] == text.source.ends[:-1]
@@ -132,10 +133,6 @@ def _with_edges(text: Text) -> _Shard:
     tokens = np.insert(text.tokens + 1, at, EDGE)
     edged = Text([EDGE_WORD, *text.words], tokens, sentences, documents, text.documents)
     return edged, np.packbits(np.insert(tight, at, False), bitorder="little")
-
-
-def _index_shard(_: None, documents: list[Document]) -> _Shard:
-    return _with_edges(text_of(documents))
 
 
 def _write_index(shards: Iterable[_Shard], skipped: Counter[str], folder: Path) -> None:
@@ -154,7 +151,7 @@ def _write_index(shards: Iterable[_Shard], skipped: Counter[str], folder: Path) 
     require(words, "the documents hold no text")
     forms = string_keys([context_form(word) for word in vocabulary.words])
     offsets = (np.concatenate([*starts, [size]]) for starts in (sentences, documents))
-    save_arrays(folder, "corpus", (*offsets, word_keys(vocabulary.words, ignore_case=True), forms))
+    save_arrays(folder, "corpus", (*offsets, word_keys(vocabulary.words), forms))
     about = {"words": vocabulary.words, "documents": names, "size": words, "skipped": skipped}
     (folder / "corpus.json").write_bytes(orjson.dumps(about))
 
@@ -247,14 +244,6 @@ class TextIndex(Text):
         cuts = firsts[np.flatnonzero(np.diff(firsts // size, prepend=-1))].tolist()
         for start, end in pairwise([*cuts, len(self.tokens)]):
             yield start, self.tokens[start : end + 1]
-
-
-@contextmanager
-def indexed(texts: Iterable[Text]) -> Iterator[TextIndex]:
-    """Join texts that are already tokenised, in a scratch folder."""
-    with scratch_folder() as folder:
-        _write_index(map(_with_edges, texts), Counter(), folder)
-        yield TextIndex.load(folder)
 
 
 @contextmanager

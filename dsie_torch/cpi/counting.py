@@ -2,21 +2,8 @@
 
 import numpy as np
 
-from dsie_torch.jit import kernel
-from dsie_torch.keys import KeyTable, first_positions, mix
+from dsie_torch.keys import KeyTable, first_positions, row_keys
 from dsie_torch.ragged import offsets_of, row_of_each
-
-
-@kernel
-def _pair_keys(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    keys = np.empty(len(first), np.int64)
-    for at in range(len(first)):
-        keys[at] = mix(mix(1, first[at]), second[at])
-    return keys
-
-
-def pair_keys(first: np.ndarray, second: np.ndarray | int) -> np.ndarray:
-    return _pair_keys(first.astype(np.int64), np.broadcast_to(second, len(first)).astype(np.int64))
 
 
 def occurrences(keys: np.ndarray) -> np.ndarray:
@@ -30,7 +17,7 @@ def occurrences(keys: np.ndarray) -> np.ndarray:
 
 def distinct_pairs(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Where each distinct pair first occurs."""
-    return first_positions(KeyTable().add(pair_keys(first, second)))
+    return first_positions(KeyTable().add(row_keys(first, second)))
 
 
 def best_of_each(groups: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:

@@ -9,11 +9,11 @@ from scipy import sparse
 
 from dsie_torch.cpi.candidates import Candidates, Mentions, find_candidates
 from dsie_torch.cpi.corpus import EDGE, TextIndex, load_arrays, save_arrays
-from dsie_torch.cpi.counting import pair_keys, positions_in
+from dsie_torch.cpi.counting import positions_in
 from dsie_torch.cpi.lexicon import COMMON, STOP, WORD, word_flags
 from dsie_torch.cpi.patterns import context_keys
 from dsie_torch.io.cache import cached_folder, digest_of
-from dsie_torch.keys import KeyTable, first_positions, span_keys, string_keys
+from dsie_torch.keys import KeyTable, first_positions, row_keys, span_keys, string_keys
 from dsie_torch.numerics import embed, ppmi, unit_rows
 from dsie_torch.ragged import offsets_of, row_of_each
 from dsie_torch.text.names import word_keys
@@ -61,9 +61,9 @@ def spelling_clues(
     words: Sequence[str], ids: np.ndarray, offsets: np.ndarray, common: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """For each spelling view, names and clue keys. `common` holds the keys of common words."""
-    keys = word_keys(words, ignore_case=True)
-    shapes = pair_keys(string_keys([_shape(word) for word in words]), np.isin(keys, common))
-    endings = word_keys([word[-3:] for word in words], ignore_case=True)
+    keys = word_keys(words)
+    shapes = row_keys(string_keys([_shape(word) for word in words]), np.isin(keys, common))
+    endings = word_keys([word[-3:] for word in words])
     lengths = np.diff(offsets)
     named, long = np.flatnonzero(lengths), np.flatnonzero(lengths > 1)
     last = ids[offsets[named + 1] - 1]
@@ -74,7 +74,7 @@ def spelling_clues(
         (long, span_keys(shapes[ids], offsets[long], offsets[long + 1])),
     )
     for view, (names, clues) in enumerate(views):
-        yield names, pair_keys(clues, view)
+        yield names, row_keys(clues, view)
 
 
 def _with_short_forms(corpus: TextIndex, flags: np.ndarray, found: Mentions) -> Mentions:
@@ -85,8 +85,8 @@ def _with_short_forms(corpus: TextIndex, flags: np.ndarray, found: Mentions) -> 
     table = KeyTable()
     edges = np.concatenate([ends[full] - 1, starts[full]])
     owners = np.tile(full, 2)
-    owners = owners[first_positions(table.add(pair_keys(documents[owners], corpus.tokens[edges])))]
-    owner = table.find(pair_keys(documents[short], corpus.tokens[starts[short]]))
+    owners = owners[first_positions(table.add(row_keys(documents[owners], corpus.tokens[edges])))]
+    owner = table.find(row_keys(documents[short], corpus.tokens[starts[short]]))
     share = np.bincount(names[short], owner >= 0)[names[short]] / np.bincount(names)[names[short]]
     linked = (owner >= 0) & (share > 0.6) & (flags[corpus.tokens[starts[short]]] & COMMON == 0)
     extra = (starts[short[linked]], ends[short[linked]], names[owners[owner[linked]]])
@@ -138,9 +138,9 @@ def _peers(corpus: TextIndex, found: Mentions, size: int) -> sparse.csr_array:
     at = np.flatnonzero((gaps == 1 + comma) | (gaps == 1))
     at = at[(between[at] != EDGE) & (found.names[at] != found.names[after[at]])]
     words, first, second = between[at], found.names[at], found.names[after[at]]
-    forwards = pair_keys(pair_keys(first, second), words)
+    forwards = row_keys(row_keys(first, second), words)
     once = first_positions(KeyTable().add(forwards))
-    both_ways = KeyTable(forwards).find(pair_keys(pair_keys(second, first), words)[once]) >= 0
+    both_ways = KeyTable(forwards).find(row_keys(row_keys(second, first), words)[once]) >= 0
     uses = np.bincount(words[once])
     rates = np.bincount(words[once], both_ways) / (uses + 20) * (uses >= 0.01 * uses.max(initial=0))
     linked = np.zeros(len(gaps), bool)

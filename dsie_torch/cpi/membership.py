@@ -31,10 +31,10 @@ class Membership:
         self._classes = list(classes)
         names = [bare(name) for name in names]
         ids, offsets = tokenize_names(names, self._vocabulary)
-        self._matcher = NameMatcher(names, self._vocabulary.words, ignore_case=True)
+        self._matcher = NameMatcher(names, self._vocabulary.words)
         self._labels, labels = np.unique(self._classes, return_inverse=True)
         self._words = KeyTable()
-        words = self._words.add(word_keys(self._vocabulary.words, ignore_case=True)[ids])
+        words = self._words.add(word_keys(self._vocabulary.words)[ids])
         name, at = row_of_each(offsets), np.arange(len(ids))
         first, last = at == offsets[name], at == offsets[name + 1] - 1
         places = np.select([first & last, first, last], [0, 1, 3], 2)
@@ -71,7 +71,7 @@ class Membership:
         matched = tags_of([(a, b + 1, self._classes[name]) for a, b, name in spans], len(tokens))
         used, ids = np.unique(ids, return_inverse=True)
         spelled = [self._vocabulary.words[word] for word in used]
-        words = np.append(self._words.find(word_keys(spelled, ignore_case=True))[ids], -1)
+        words = np.append(self._words.find(word_keys(spelled))[ids], -1)
         leading = np.where(np.diff(offsets), words[offsets[:-1]], -1).tolist()
         pairs = zip(matched, leading, strict=True)
         listed = (Listed(tag, *self._describe(word)) for tag, word in pairs)

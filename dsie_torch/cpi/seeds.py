@@ -32,7 +32,7 @@ def name_keys(names: Sequence[str]) -> np.ndarray:
     """Equal for names that differ only in case or spacing, as `TextIndex.name_keys` are."""
     vocabulary = Vocabulary()
     ids, offsets = tokenize_names([bare(name) for name in names], vocabulary)
-    return span_keys(word_keys(vocabulary.words, True)[ids], offsets[:-1], offsets[1:])
+    return span_keys(word_keys(vocabulary.words)[ids], offsets[:-1], offsets[1:])
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def find_seeds(
 
     With a `stride`, only one block of documents in that many is searched.
     """
-    matcher = NameMatcher([bare(name) for name in names], corpus.words, ignore_case=True)
+    matcher = NameMatcher([bare(name) for name in names], corpus.words)
     edges = [*corpus.document_offsets[:-1:_DOCUMENTS_A_CALL], len(corpus.tokens)]
     blocks = list(pairwise(edges))[::stride]
     parts = [np.add(matcher.find(corpus.tokens[a:b]), [[a], [a], [0]]) for a, b in blocks]

@@ -11,7 +11,7 @@ from dsie_torch.data.candidates import Candidates
 from dsie_torch.data.rows import SparseRows
 from dsie_torch.errors import InputError
 from dsie_torch.io.corpus import NA, Corpus
-from dsie_torch.keys import KeyTable, first_positions, span_keys
+from dsie_torch.keys import KeyTable, first_positions, row_keys
 from dsie_torch.ragged import offsets_of, row_of_each, take_rows
 
 _PER_BAG = "facts", "pairs", "groups", "popularity", "known", "weights"
@@ -116,9 +116,7 @@ class Grouping:
 
 def number_rows(*columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Number the distinct rows by first appearance. Returns each row's number, and the firsts."""
-    starts = np.arange(len(columns[0])) * len(columns)
-    values = np.stack(columns, 1, dtype=np.int64).ravel()
-    numbers = KeyTable().add(span_keys(values, starts, starts + len(columns)))
+    numbers = KeyTable().add(row_keys(*columns))
     return numbers, first_positions(numbers)
 
 

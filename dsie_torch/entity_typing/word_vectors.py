@@ -11,7 +11,7 @@ from dsie_torch.numerics import embed, ppmi
 from dsie_torch.ragged import row_of_each
 from dsie_torch.text.text import Text
 
-_DIMENSIONS, _CONTEXT_WORDS, _FEWEST_USES = 100, 10_000, 3
+_DIMENSIONS, _SPARE, _CONTEXT_WORDS, _FEWEST_USES = 100, 30, 10_000, 3
 _NEAR, _WIDE = (-2, -1, 1, 2), (-5, -4, -3, 3, 4, 5)
 
 
@@ -23,7 +23,7 @@ class WordVectors(NamedTuple):
 def _reduced(blocks: list[sparse.csr_array]) -> np.ndarray:
     rows = sparse.hstack([ppmi(counts, power=0.75) for counts in blocks], "csr", np.float32)
     return embed(
-        sparse.diags_array(((rows * rows).sum(axis=1) + 1e-6) ** -0.25) @ rows, _DIMENSIONS
+        sparse.diags_array(((rows * rows).sum(axis=1) + 1e-6) ** -0.25) @ rows, _DIMENSIONS, _SPARE
     )
 
 

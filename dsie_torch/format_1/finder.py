@@ -8,7 +8,7 @@ from dsie_torch.reading.mentions import Found, TableFinder, cuts_none, overlappi
 from dsie_torch.table import Table
 from dsie_torch.text.text import Text
 
-_OUTSIDE, _FIRST, _INSIDE = range(3)
+_OUTSIDE, _FIRST = 0, 1  # tags; the third is for a name's later words
 _SMALL, _CAPITALISED, _LINK, _MARK = range(4)
 
 

@@ -18,12 +18,8 @@ _PERCEPTRON_SCALE = 4.0
 _POOLED, _MOST_USES = 5, 500  # wordings
 
 
-def _word_keys(words: list[str]) -> np.ndarray:
-    return word_keys(words, ignore_case=True)
-
-
 def token_keys(text: Text) -> np.ndarray:
-    return text.per_word(_word_keys)[text.tokens]
+    return text.per_word(word_keys)[text.tokens]
 
 
 def _pairs(linked: Linked) -> np.ndarray:

@@ -85,7 +85,7 @@ def learn_capitals(texts: Iterable[Text], table: Table, most_capitals: float = _
         starts, ends, found = table.spelt_in(text)
         told = telling[ends - 1] & ~(capital[ends - 1] & reading.crowded(starts, ends, capital))
         np.add.at(by_name, (found[told], 1 * capital[ends[told] - 1]), 1)
-    word_key = word_keys(vocabulary.words, ignore_case=True)
+    word_key = word_keys(vocabulary.words)
     often = by_word[:, 3] >= max(_MARKUP_USES, _MARKUP_RATE * by_word[:, 3].sum())
     markup = [
         word_key[word]
@@ -116,7 +116,7 @@ class CapitalsFinder(TableFinder):
     def forward(self, text: Text, table: Table) -> Found:
         usage = self.capitals or learn_capitals([text], table, _EDITED)
         reading = _read(text, _CASUAL if self.capitals else _EDITED)
-        words = word_keys(text.words, ignore_case=True)
+        words = word_keys(text.words)
         everyday = np.isin(words, usage.everyday_words)[text.tokens]
         function, keys = np.isin(words, usage.function_words)[text.tokens], words[text.tokens]
         capital = reading.capital & ~function

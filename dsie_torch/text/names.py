@@ -1,4 +1,4 @@
-"""Longest-match lookup of many names over token arrays."""
+"""Names word by word, as the corpus index, the tagger's lists and the name model read them."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -20,9 +20,9 @@ class Matches(NamedTuple):
     names: np.ndarray  # [matches] index into the names
 
 
-def word_keys(words: Sequence[str], ignore_case: bool = False) -> np.ndarray:
-    """Keys that do not depend on any vocabulary, and are equal for words that match."""
-    return string_keys([normal_form(word, ignore_case) for word in words])
+def word_keys(words: Sequence[str]) -> np.ndarray:
+    """Keys that depend on no vocabulary, and are equal for words that differ only in case."""
+    return string_keys([normal_form(word, ignore_case=True) for word in words])
 
 
 def tokenize_names(names: Sequence[str], vocabulary: Vocabulary) -> tuple[np.ndarray, np.ndarray]:
@@ -86,27 +86,25 @@ def _longest_matches(
 class NameMatcher:
     """Finds `names` in text whose token ids index `words`, a list that may keep growing.
 
-    Names with the same tokens are one name: `first_equal[i]` is the index reported for name i.
+    Names with the same tokens are one name, under the index of the first.
 
     >>> vocabulary = Vocabulary()
-    >>> matcher = NameMatcher(["York", "New York"], vocabulary.words, ignore_case=True)
+    >>> matcher = NameMatcher(["York", "New York"], vocabulary.words)
     >>> [part.tolist() for part in matcher.find(vocabulary.tokenize("in new york").ids)]
     [[1], [3], [1]]
     """
 
-    def __init__(self, names: Sequence[str], words: list[str], ignore_case: bool = False) -> None:
+    def __init__(self, names: Sequence[str], words: list[str]) -> None:
         own = Vocabulary()
         ids, offsets = tokenize_names(names, own)
         self._prefixes = KeyTable()
-        prefixes = self._prefixes.add(_prefix_keys(word_keys(own.words, ignore_case)[ids], offsets))
+        prefixes = self._prefixes.add(_prefix_keys(word_keys(own.words)[ids], offsets))
         named = np.flatnonzero(np.diff(offsets))
         whole = prefixes[offsets[named + 1] - 1]
         distinct, first = np.unique(whole, return_index=True)
         self._name_of_prefix = np.full(len(self._prefixes), -1, np.int32)
         self._name_of_prefix[distinct] = named[first]
-        self.first_equal = np.arange(len(names))
-        self.first_equal[named] = self._name_of_prefix[whole]
-        self._keys = WordProperty(words, lambda new: word_keys(new, ignore_case))
+        self._keys = WordProperty(words, word_keys)
         self._first_prefix = WordProperty(words, self._prefixes_of_last)
 
     def _prefixes_of_last(self, words: list[str]) -> np.ndarray:

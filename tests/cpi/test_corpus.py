@@ -3,10 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dsie_torch.cpi.boundaries import find_names
-from dsie_torch.cpi.corpus import EDGE, indexed, open_corpus
+from dsie_torch.cpi.corpus import EDGE, open_corpus
 from dsie_torch.cpi.lexicon import stop_list, word_flags
 from dsie_torch.cpi.patterns import Pattern, match
-from dsie_torch.text.text import Text
+from dsie_torch.io.documents import Document
 
 
 @given(
@@ -22,9 +22,12 @@ def test_the_index_gives_back_each_text_and_its_document(texts):
         assert corpus.document_of(starts).tolist() == list(range(len(texts)))
 
 
-def test_texts_with_their_own_vocabularies_join_into_one():
-    parts = Text.of(["Mira left. She won.", "", "Rain"], "abc"), Text.of(["Mira-like"], "d")
-    with indexed(parts) as index:
+def test_shards_with_their_own_vocabularies_join_into_one(monkeypatch):
+    documents = [*map(Document, "abcd", ["Mira left. She won.", " ", "Rain", "Mira-like"])]
+    monkeypatch.setattr(
+        "dsie_torch.cpi.corpus.document_groups", lambda *_: [documents[:3], documents[3:]]
+    )
+    with open_corpus(documents) as index:
         assert (index.size, index.documents, index.source) == (10, [*"abcd"], None)
         firsts = index.sentence_offsets[:-1] + 1
         assert index.sentences(firsts, firsts + 1) == [

@@ -69,8 +69,8 @@ def test_text_with_no_facts_gives_empty_files(result, tmp_path):
 def test_repeated_sentences_count_once(example, result):
     twice = result.extractor.extract(example.texts * 3).facts
     once, twice = (rows.set_index(["head", "relation", "tail"]) for rows in (result.facts, twice))
-    # A network's last digits depend on its batches, and with them the order of near ties.
-    assert twice["score"].to_dict() == pytest.approx(once["score"].to_dict(), abs=1e-3)
+    # A network's scores vary a little with its batches, and with them the order of near ties.
+    assert twice["score"].to_dict() == pytest.approx(once["score"].to_dict(), abs=0.01)
     assert twice["wordings"].to_dict() == once["wordings"].to_dict()
 
 

@@ -18,18 +18,14 @@ def longest_matches(names, words):
     return found
 
 
-@given(st.lists(phrases), st.lists(st.lists(phrases).map(" ".join)), st.booleans())
-def test_matches_agree_with_a_plain_search_as_the_vocabulary_grows(names, texts, ignore_case):
-    fold = str.lower if ignore_case else str
+@given(st.lists(phrases), st.lists(st.lists(phrases).map(" ".join)))
+def test_matches_agree_with_a_plain_search_as_the_vocabulary_grows(names, texts):
     vocabulary = Vocabulary()
-    matcher = NameMatcher(names, vocabulary.words, ignore_case)
-    split = [fold(name).split() for name in names]
+    matcher = NameMatcher(names, vocabulary.words)
+    split = [name.lower().split() for name in names]
     for text in texts:
         found = matcher.find(vocabulary.tokenize(text).ids)
-        assert list(zip(*found, strict=True)) == longest_matches(split, fold(text).split())
-    assert matcher.first_equal.tolist() == [
-        split.index(name) if name else index for index, name in enumerate(split)
-    ]
+        assert list(zip(*found, strict=True)) == longest_matches(split, text.lower().split())
 
 
 def test_a_match_stays_inside_its_sentence_and_there_can_be_many():
