@@ -27,7 +27,7 @@ class Bags:
     pairs: np.ndarray | None = None  # [bags, (head entity, tail entity)]
     groups: np.ndarray | None = None  # [bags] from 0; a group's bags are never parted
     popularity: np.ndarray | None = None  # [bags] the facts of the pair's less popular entity
-    known: np.ndarray | None = None  # [bags] how many of its entities the table has facts about
+    known: np.ndarray | None = None  # [bags] how many of its entities have other facts in the table
     weights: np.ndarray | None = None  # [bags] in the loss, for those that stand for others
     features: SparseRows | None = None  # of the candidates, worked out once for a sparse scorer
     keys: np.ndarray | None = None  # [features]

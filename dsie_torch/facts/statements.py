@@ -12,13 +12,12 @@ from dsie_torch.facts.votes import NAME_DOUBT, scores_of, votes_of
 from dsie_torch.nn import Model
 from dsie_torch.reading.matching import Matches
 from dsie_torch.reading.mentions import Shard
-from dsie_torch.reading.pairs import document_pairs, sentence_pairs, taken
+from dsie_torch.reading.pairs import document_pairs, in_parts, sentence_pairs
 from dsie_torch.reading.reader import Linked, Reader
 
 ROLES = {1: ("entity",), 2: ("head", "tail")}
 MAX_WORDINGS = 50
 _MARGIN = 400  # characters kept on each side, for text whose sentences never end
-_BAGS_A_CALL = 200_000
 
 
 class Statements(NamedTuple):
@@ -115,12 +114,9 @@ class Judge:
         """As `votes_of`; and how many pairs, or single mentions, were scored."""
         pairs = document_pairs(linked) if self._reads_documents else sentence_pairs(linked)
         doubt = _doubt(linked, linked.found.confidence)
-        ends = pairs.candidates.windows[pairs.offsets[:-1], 1]
-        opens = np.flatnonzero(np.diff(ends, prepend=-1))
-        cuts = opens[1:][np.diff(opens // _BAGS_A_CALL) > 0]
-        parts = (taken(pairs, bags) for bags in np.split(np.arange(len(ends)), cuts))
+        parts = in_parts(pairs)
         votes = [votes_of(self.model, self.reader.joiners, linked, part, doubt) for part in parts]
-        return pd.concat(votes), len(ends) // 2
+        return pd.concat(votes), len(pairs.firsts) // 2
 
     @staticmethod
     def kept(votes: pd.DataFrame) -> pd.DataFrame:

@@ -28,7 +28,7 @@ from dsie_torch.io.store import from_json, load_tree, save_tree, to_json
 _OWN = "dsie_torch."
 # Built-in components outside `nn`, whose modules are imported when a model needs them.
 _HOMES = {
-    "dsie_torch.KnownNames": "dsie_torch.reading.learning",
+    "dsie_torch.KnownNames": "dsie_torch.reading.known_names",
     "dsie_torch.PairNetwork": "dsie_torch.reading.learning",
     "dsie_torch.Reader": "dsie_torch.reading.reader",
     "dsie_torch.CapitalsFinder": "dsie_torch.reading.capitals",

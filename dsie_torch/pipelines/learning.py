@@ -11,14 +11,15 @@ from dsie_torch.data.bags import Bags
 from dsie_torch.encoding.encoder import TextEncoder
 from dsie_torch.encoding.learning import LAYER_SHARE
 from dsie_torch.errors import require
+from dsie_torch.facts.votes import calibrate
 from dsie_torch.io.corpus import NA
 from dsie_torch.nn import Model
 from dsie_torch.nn.model import usable_device
 from dsie_torch.pipelines.prepared import Prepared
 from dsie_torch.pipelines.recipe import DNMAR_AUTO, Recipe
 from dsie_torch.pipelines.training import train
+from dsie_torch.reading.known_names import KnownNames
 from dsie_torch.reading.learning import (
-    KnownNames,
     chosen_pairs,
     finder_for,
     learn_network,
@@ -96,7 +97,7 @@ def sentence_data(study: Study, linked: Linked, data: DataSettings) -> Prepared:
 
 
 def _network_metrics(
-    bags: Bags, reports: list[Any], recipe: Recipe, settings: NetworkSettings
+    model: Model, bags: Bags, reports: list[Any], recipe: Recipe, settings: NetworkSettings
 ) -> dict[str, Any]:
     scorer = recipe.encoder.summary() if recipe.encoder else {"scorer": "network"}
     return {
@@ -107,6 +108,7 @@ def _network_metrics(
             "epochs": len(reports),
             "bags": len(bags),
             "facts": int(bags.facts.sum()),
+            "estimated": model.missing.estimates(bags),
             "missing_in_kb": reports[-1].missing_in_kb,
         },
     }
@@ -150,4 +152,5 @@ def learn(
     model, reports = learn_network(
         linked, pairs, bags, tokens, KnownNames(), network, seed, device, progress
     )
-    return Learned(model, reader, _network_metrics(bags, reports, recipe, network))
+    calibrate(model, reader.joiners, linked, pairs)
+    return Learned(model, reader, _network_metrics(model, bags, reports, recipe, network))

@@ -19,7 +19,8 @@ from dsie_torch.nn import Model
 from dsie_torch.ragged import row_of_each, take_rows
 from dsie_torch.reading.matching import Matches
 from dsie_torch.reading.mentions import Found, MentionFinder
-from dsie_torch.reading.tokens import TokenNetwork, Windows, fit, in_batches
+from dsie_torch.reading.swaps import Swaps
+from dsie_torch.reading.tokens import TokenNetwork, Windows, in_batches, trainer_for
 from dsie_torch.settings import TrainerSettings
 from dsie_torch.table import Table
 from dsie_torch.text.naming import is_word
@@ -27,7 +28,9 @@ from dsie_torch.text.text import Text
 
 _KINDS = 4  # of span, each with edges of its own, so that one name may lie in another
 _LOWEST = 0.15  # confidence that is kept
-_LISTED = 0.3  # of the names in a window that has a fact, the share that the table is taken to have
+_LISTED = (
+    0.15  # of the names in a window that has a fact, the share that the table is taken to have
+)
 _FORGETTING, _ROLE_WEIGHT = 0.65, 0.3
 _TRAINING, _FEWEST_STEPS = TrainerSettings(epochs=4, learning_rate=4e-3), 150
 _TOKENS_A_CALL, _MOST_TYPED = 8_000, 20_000
@@ -181,6 +184,9 @@ def learn_finder(
     longest = int(np.clip(np.quantile(names.end - names.start, 0.995) + 2, 6, 20))
     sides = [f"{side} of {label}" for side in ("head", "tail") for label in table.labels]
     roles = table.roles_of(matches.entity[at]) > 0
+    tokens.swaps = Swaps(
+        text, tokens.lexicon, np.stack([names.start, names.end], 1), matches.entity[at]
+    )
     finder = LearnedFinder(tokens, longest, sides)
     lesson = _Lesson(
         finder, text, names, roles, _targets(len(text.tokens), longest, matches, believed)
@@ -190,7 +196,8 @@ def learn_finder(
     candidates = Candidates(text, whole, each[:, None], ranges)
     bags = Bags(np.arange(len(each) + 1), np.zeros((len(each), 2), bool), candidates, groups=each)
     title = "learning names" if progress else None
-    fit(lesson, bags, replace(_TRAINING, device=device), seed, _FEWEST_STEPS, title)
+    trainer_for(lesson, bags, replace(_TRAINING, device=device), seed, _FEWEST_STEPS, title).fit()
+    tokens.swaps = None
     with torch.no_grad():
         sample = Windows(
             text, in_batches(np.random.default_rng(0).permutation(ranges), _MOST_TYPED)[0]

@@ -10,16 +10,18 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from dsie_torch.data.bags import Bags, Batch
 from dsie_torch.io.corpus import NA
 from dsie_torch.keys import KeyTable, row_keys
-from dsie_torch.nn import MissingDataModel, Model
+from dsie_torch.nn import Model
 from dsie_torch.ragged import row_of_each
 from dsie_torch.reading.finder import learn_finder
+from dsie_torch.reading.known_names import KnownNames
 from dsie_torch.reading.lexicon import Lexicon
 from dsie_torch.reading.matching import match
 from dsie_torch.reading.network import Layout, PairNetwork
 from dsie_torch.reading.pairs import Pairs, document_pairs, labelled, taken
 from dsie_torch.reading.reader import Linked
 from dsie_torch.reading.study import Study
-from dsie_torch.reading.tokens import TokenNetwork, fit
+from dsie_torch.reading.swaps import Swaps
+from dsie_torch.reading.tokens import TokenNetwork, trainer_for
 from dsie_torch.settings import NetworkSettings, TrainerSettings
 from dsie_torch.table import Table
 from dsie_torch.training import EpochReport, seeded
@@ -27,36 +29,16 @@ from dsie_torch.training import EpochReport, seeded
 _FINDER_WIDTH, _RATE, _FEWEST_STEPS = 96, 3e-3, 400
 _ROLE_WEIGHT = 0.3
 _FAR_SHARE = 0.3  # of the unlisted pairs in two sentences, those that an epoch sees
+_KNOWN_SHARES = 0.3, 0.7, 1  # and of any with no, one or two known names
 _REPEATS = 0.5
-
-
-class KnownNames(MissingDataModel):
-    """A table seldom lists a fact about an entity that it has never heard of.
-
-    `coverage` is the chance that it lists a stated fact, if it knows none, one or both of the names.
-    """
-
-    coverage: torch.Tensor
-
-    def __init__(self, coverage: tuple[float, ...] = (0.05, 0.2, 0.6)) -> None:
-        super().__init__()
-        self.register_buffer("coverage", torch.tensor(coverage))
-
-    def bonus(self, bags: Bags, chosen: np.ndarray) -> torch.Tensor:
-        assert bags.known is not None
-        facts, known = (
-            torch.as_tensor(own[chosen], device=self.device) for own in (bags.facts, bags.known)
-        )
-        bonus = torch.where(facts, torch.inf, (-self.coverage).log1p()[known, None])
-        bonus[:, 0] = 0
-        return bonus
+_ESTIMATING = 0.4  # of the epochs, those after which the coverage is estimated
 
 
 class _Lesson(Model):
     """Besides the facts, the network learns which roles the table gives each name."""
 
     def __init__(
-        self, network: PairNetwork, missing: MissingDataModel, table: Table, entities: np.ndarray
+        self, network: PairNetwork, missing: KnownNames, table: Table, entities: np.ndarray
     ) -> None:
         super().__init__(network, missing, labels=[NA, *table.labels])
         self._table, self._entities = table, entities
@@ -64,7 +46,7 @@ class _Lesson(Model):
         nn.init.constant_(self.roles.bias, -3)
 
     def batch_loss(self, batch: Batch) -> torch.Tensor:
-        assert isinstance(self.scorer, PairNetwork)
+        assert isinstance(self.scorer, PairNetwork) and isinstance(self.missing, KnownNames)
         scores, mentions, states = self.scorer.read(batch.candidates)
         entities, tensor = self._entities[mentions], self.scorer.tokens.tensor
         known = np.flatnonzero(self._table.popularity[entities])
@@ -72,6 +54,7 @@ class _Lesson(Model):
         side = binary_cross_entropy_with_logits(
             self.roles(states[tensor(known)]), roles, reduction="sum"
         )
+        self.missing.observe(batch, scores)
         return self.table_loss(scores, batch) + _ROLE_WEIGHT * side
 
 
@@ -90,7 +73,7 @@ def finder_for(
     with seeded(seed):
         tokens = TokenNetwork(lexicon, _FINDER_WIDTH, encoder)
         return learn_finder(
-            tokens, text, study.windows, matches, believed, table, seed, device, progress
+            tokens, text, study.stating, matches, believed, table, seed, device, progress
         )
 
 
@@ -124,7 +107,7 @@ def learn_network(
     pairs: Pairs,
     bags: Bags,
     tokens: TokenNetwork,
-    missing: MissingDataModel,
+    missing: KnownNames,
     settings: NetworkSettings,
     seed: int,
     device: str | None,
@@ -135,10 +118,13 @@ def learn_network(
     pair = KeyTable().add(row_keys(*bags.pairs.T))
     # A pair that fills the text is stated in few of its windows, and must not drown the others.
     weights = np.where(listed, np.bincount(pair)[pair] ** -_REPEATS, 1)
+    related = listed.reshape(-1, 2).any(axis=1).repeat(2)
     sentences = linked.text.sentence_of(linked.found.start[pairs.firsts])
-    seen = np.where(
-        listed.reshape(-1, 2).any(axis=1).repeat(2) | (np.diff(sentences)[:, 0] == 0), 1, _FAR_SHARE
-    )
+    seen = np.where(related | (np.diff(sentences)[:, 0] == 0), 1, _FAR_SHARE)
+    seen = seen * np.where(related, 1, np.array(_KNOWN_SHARES)[bags.known])
+    known, found = np.flatnonzero(table.popularity[linked.links.entities]), linked.found
+    spans = np.stack([found.start[known], found.end[known]], 1)
+    tokens.swaps = Swaps(linked.text, tokens.lexicon, spans, linked.links.entities[known])
     bags = replace(bags, weights=(weights / seen).astype(np.float32))
     with seeded(seed):
         network = PairNetwork(tokens, bags.facts.shape[1], *_shared_wordings(pairs, bags))
@@ -150,9 +136,12 @@ def learn_network(
         return rng.random(len(bags) // 2).repeat(2) < seen  # a pair and its reverse together
 
     training = TrainerSettings(settings.epochs, device=device, learning_rate=_RATE)
-    trainer = fit(
-        lesson, bags, training, seed, _FEWEST_STEPS, "learning facts" if progress else None, drawn
-    )
-    return Model(network, missing, labels=lesson.labels, arity=2).to(
-        lesson.device
-    ).eval(), trainer.reports
+    title = "learning facts" if progress else None
+    trainer = trainer_for(lesson, bags, training, seed, _FEWEST_STEPS, title, drawn)
+    for report in trainer.epochs():
+        # Later the network knows the table by heart, and its best bags say nothing of coverage.
+        if report.epoch <= _ESTIMATING * trainer.settings.epochs:
+            missing.renew(bags)
+    tokens.swaps = None
+    model = Model(network, missing, labels=lesson.labels, arity=2)
+    return model.to(lesson.device).eval(), trainer.reports

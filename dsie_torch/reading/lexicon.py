@@ -55,9 +55,16 @@ def forms_of(text: Text) -> np.ndarray:
     return text.per_word(_view_keys)[:, 0]
 
 
-def _feature_keys(text: Text, positions: np.ndarray, first: np.ndarray) -> np.ndarray:
+def shapes_of(text: Text) -> np.ndarray:
+    """[words] keys of the kinds of their characters, and of their lengths up to five."""
+    return text.per_word(_view_keys)[:, -1]
+
+
+def _feature_keys(
+    text: Text, tokens: np.ndarray, positions: np.ndarray, first: np.ndarray
+) -> np.ndarray:
     """[positions, features] Nothing is read across the start of a window, which `first` marks."""
-    form, *others = text.per_word(_view_keys)[text.tokens[positions]].T
+    form, *others = text.per_word(_view_keys)[tokens].T
     before, after = np.roll(form, 1) * ~first, np.roll(form * ~first, -1)
     opens = text.sentence_offsets[text.sentence_of(positions)] == positions
     place = np.where(opens, 2, text.spacing[positions])
@@ -105,7 +112,9 @@ class Lexicon:
         first[taught.windows[:-1]] = True
         kept = []
         for keys, (fewest, most) in zip(
-            _feature_keys(taught, np.arange(len(first)), first).T, _LIMITS, strict=True
+            _feature_keys(taught, taught.tokens, np.arange(len(first)), first).T,
+            _LIMITS,
+            strict=True,
         ):
             distinct, counts = np.unique(keys, return_counts=True)
             kept.append(
@@ -118,11 +127,13 @@ class Lexicon:
         padded = np.pad(self.vectors.astype(np.float32), ((0, 1), (0, 0)))
         return KeyTable(self.features), KeyTable(self.forms), padded
 
-    def look_up(
-        self, text: Text, positions: np.ndarray, first: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """[positions, features] ids, of which 0 is any that it lacks; and [positions, width]."""
-        features, forms, vectors = self._tables
-        keys = _feature_keys(text, positions, first)
-        ids = features.find(keys.ravel()).reshape(keys.shape) + 1
-        return ids, vectors[forms.find(forms_of(text)[text.tokens[positions]])]
+    def ids_of(
+        self, text: Text, tokens: np.ndarray, positions: np.ndarray, first: np.ndarray
+    ) -> np.ndarray:
+        """[tokens, features] of which 0 is any that it lacks."""
+        keys = _feature_keys(text, tokens, positions, first)
+        return self._tables[0].find(keys.ravel()).reshape(keys.shape) + 1
+
+    def vectors_of(self, text: Text, words: np.ndarray) -> np.ndarray:
+        _, forms, vectors = self._tables
+        return vectors[forms.find(forms_of(text)[words])]

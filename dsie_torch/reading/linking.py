@@ -108,7 +108,7 @@ def _antecedents(
 
 
 class ShortForms(Linker):
-    """Within a document, a name's first word, last word or both stand for it once it is given.
+    """Within a document, a name's last word, or its first and last, stand for it once it is given.
 
     So does an abbreviation in brackets. A name of which the table has several facts means itself.
     """
@@ -117,8 +117,10 @@ class ShortForms(Linker):
         start, end = found.start, _without_endings(text, found.start, found.end)
         words, flags = text.per_word(table.naming.of_words), text.per_word(_flags)[text.tokens]
         first, last = words[text.tokens[start]], words[text.tokens[end - 1]]
-        forms = np.stack([first[:, 0], last[:, 0], first[:, 0] * last[:, 1] + last[:, 0]], 1)
+        forms = np.stack([last[:, 0], first[:, 0] * last[:, 1] + last[:, 0]], 1)
         dependent = (flags[start] & _CAPITAL > 0) & (table.popularity[named.entities] <= 1)
+        small = np.append(0, np.cumsum((flags & _CAPITAL == 0) & is_word(text)))
+        proper = (end - start > 1) & (small[end] == small[start])  # not `Bank of England`
         ending_at = np.full(len(text.tokens) + 1, len(found))
         np.minimum.at(ending_at, found.end, named.full)
         before, initials = ending_at[start - 1], text.per_word(_initials)[text.tokens[start]]
@@ -128,7 +130,7 @@ class ShortForms(Linker):
             text.document_of(start),
             np.stack([start, found.end], 1),
             named.keys,
-            forms * (end - start > 1)[:, None],
+            forms * proper[:, None],
             dependent,
             np.where(bracketed & (before < named.full), before, -1),
         )

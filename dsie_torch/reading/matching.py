@@ -67,7 +67,7 @@ def match(text: Text, table: Table, any_case: bool = True) -> Matches:
     lowered &= capitals[found.end] == capitals[found.start]
     lowered &= np.diff(capitals[text.windows])[text.window_of(found.start)] > 0
     if not any_case:
-        found, lowered = found._make(part[~lowered] for part in found), lowered[~lowered]
+        found, lowered = found.take(~lowered), lowered[~lowered]
     start, end, outermost = found.start, found.end, found.outermost
     entity = table.entity_of[found.name]
     meetings = _meetings(text.window_of(start), entity, outermost, table.tuples.slots)
@@ -94,6 +94,7 @@ def uses_of(text: Text, matches: Matches, table: Table) -> pd.DataFrame:
 class Trust:
     doubted: np.ndarray  # spellings that seldom meet a partner
     any_case: bool  # the text writes the table's names without their capitals, as a rule
+    nested: bool = False  # facts join names to those inside others: `Governor of Ohio`, `Ohio`
 
     @classmethod
     def of(cls, uses: Iterable[pd.DataFrame]) -> "Trust":

@@ -149,7 +149,7 @@ class PairNetwork(Scorer):
         super().__init__()
         self.tokens, self._wordings, width = tokens, KeyTable(wordings), tokens.width
         # A text that never varies its wording gives no reason to trust a new one: `never founded`.
-        self._trust_in_new = novelty / (novelty + _DENIED) * (1 + _DENIED)
+        self.trust_in_new = novelty / (novelty + _DENIED) * (1 + _DENIED)
         self.tags = nn.EmbeddingBag(sum(_TAGS), width, mode="sum")
         self.places = nn.EmbeddingBag(sum(_PLACES) + len(wordings) + 1, width, mode="sum")
         self.mention, self.entity = nn.Linear(3 * width, width), nn.Linear(width, width)
@@ -240,7 +240,7 @@ class PairNetwork(Scorer):
         if not self.training:
             new = tensor(known[:, 0] == 0)
             chance = logsigmoid(odds[new]) + float(
-                np.log(np.clip(self._trust_in_new, 1e-6, 1 - 1e-6))
+                np.log(np.clip(self.trust_in_new, 1e-6, 1 - 1e-6))
             )
             odds[new] = chance - torch.log(-chance.expm1())
         return Reading(pad(odds, (1, 0)), layout.mentions, mentions)

@@ -1,5 +1,6 @@
 """Which pairs of mentions are worth scoring. A bag is an ordered pair of entities in a window."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ _CLOSEST = 3  # pairs of mentions in a bag
 _OVERLAP = WINDOW // 4  # tokens before a window that are read with it
 _NEAR, _FEW_NAMES = 12, 4  # tokens and mentions apart, for a scorer that reads one sentence
 _AROUND = 3  # tokens on each side of a candidate that are part of its wording
+_BAGS_A_PART = 200_000
 _OTHER_SENTENCE = 1 << 20
 
 
@@ -129,6 +131,14 @@ def taken(pairs: Pairs, bags: np.ndarray) -> Pairs:
     return Pairs(pairs.candidates.take(rows), offsets)
 
 
+def in_parts(pairs: Pairs) -> Iterator[Pairs]:
+    """Whole windows at a time, so that their scores take bounded memory."""
+    ends = pairs.candidates.windows[pairs.offsets[:-1], 1]
+    opens = np.flatnonzero(np.diff(ends, prepend=-1))
+    cuts = opens[1:][np.diff(opens // _BAGS_A_PART) > 0]
+    return (taken(pairs, bags) for bags in np.split(np.arange(len(ends)), cuts))
+
+
 def labelled(linked: Linked, pairs: Pairs, table: Table) -> Bags:
     """With `table`'s facts. The bags of a window are one group."""
     firsts = pairs.firsts
@@ -139,6 +149,7 @@ def labelled(linked: Linked, pairs: Pairs, table: Table) -> Bags:
     bags, labels = table.facts_of(entities).nonzero()
     facts[bags, 1 + labels] = True
     popularity = table.popularity[entities]
+    own = facts.sum(axis=1) + np.diff(table.facts_of(entities[:, ::-1]).indptr)
     return Bags(
         pairs.offsets,
         facts,
@@ -146,7 +157,7 @@ def labelled(linked: Linked, pairs: Pairs, table: Table) -> Bags:
         linked.mentions.entity[firsts],
         groups=KeyTable().add(pairs.candidates.windows[pairs.offsets[:-1], 1]),
         popularity=popularity.min(axis=1),
-        known=np.count_nonzero(popularity, axis=1),
+        known=np.count_nonzero(popularity > own[:, None], axis=1),
     )
 
 

@@ -83,7 +83,7 @@ class Reader(Component):
         return match(text, self.table, bool(self.trust and self.trust.any_case))
 
     def forward(self, shard: Shard, nested: bool = True, matches: Matches | None = None) -> Linked:
-        """Only if names may be `nested` does `Governor of Ohio` leave room for `Ohio`."""
+        """`Governor of Ohio` leaves room for `Ohio` if the scorer and the table take `nested` names."""
         text, listed, own = shard.text, Found.none(), Found.none()
         if self.trust and (matches := matches or self.matches(text)):
             kept = self.trust.believed(matches) & matches.outermost
@@ -92,7 +92,9 @@ class Reader(Component):
             given = {LearnedFinder: listed, TableFinder: self.table}
             more = [part for kind, part in given.items() if isinstance(self.finder, kind)]
             own = found_by(self.finder, text, *more)
-        found = (own + listed).in_order().compatible(nested)
+        found = (
+            (own + listed).in_order().compatible(nested and bool(self.trust and self.trust.nested))
+        )
         found = (found.take(~shard.marked[text.document_of(found.start)]) + shard.given).in_order()
         links = self.linker(text, found, self.table)
         require(

@@ -1,6 +1,7 @@
 """One pass over the documents, which chooses the passages to learn from."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,9 @@ from dsie_torch.text.text import Text
 
 _SAMPLE = 4_000_000  # tokens that decide the language, and give the words their vectors
 _STEMMING_GAIN, _SLACK = 1.05, 10  # in the pairs that meet
-_MOST_A_PAIR = 100  # windows
+_MOST_A_PAIR = 20  # windows
+_NESTED = 0.1  # of the pairs, those that meet only inside a longer name, from which names may nest
+_OTHERS, _FEWEST_OTHERS = 0.25, 10_000  # tokens with no pair: for each token with one, and in all
 _FAR = 2  # a pair in two sentences waits for this many rounds of the nearer ones
 _CONTEXT = 2  # windows before a chosen one, in which its short forms may be spelled out
 _FEWEST_HIDDEN = 10  # pairs, below which an estimate says nothing and the table has none to spare
@@ -34,6 +37,7 @@ class Study:
     sample: list[Text]
     shard: Shard  # the chosen passages
     windows: np.ndarray  # those of its windows that were chosen; the others are their context
+    stating: np.ndarray  # those of the chosen in which a pair of the table meets
 
     @property
     def taught(self) -> Table:
@@ -63,7 +67,7 @@ def _stemmed(sample: list[Text], table: Table, language: str) -> Table:
 
 def _capped(rows: pd.DataFrame) -> pd.DataFrame:
     """Each wording once, in an order that the order of the documents does not change."""
-    rows = rows.sort_values(["far", "wording"], kind="stable").drop_duplicates(
+    rows = rows.sort_values(["far", "nested", "wording"], kind="stable").drop_duplicates(
         ["pair", "shard", "window"]
     )
     return rows.drop_duplicates(["pair", "wording"]).groupby("pair").head(_MOST_A_PAIR)
@@ -80,6 +84,7 @@ def _meetings(text: Text, matches: Matches, number: int) -> pd.DataFrame:
         "far": text.sentence_of(spans[:, 1, 0]) > text.sentence_of(spans[:, 0, 1] - 1),
         "wording": wordings(text, spans),
         "lowered": matches.lowered[at].any(axis=1),
+        "nested": ~matches.outermost[at].all(axis=1),
         "shard": np.full(len(at), number),
         "window": window,
         "tokens": np.diff(text.windows)[window],
@@ -87,16 +92,29 @@ def _meetings(text: Text, matches: Matches, number: int) -> pd.DataFrame:
     return pd.DataFrame(columns).groupby("lowered", group_keys=False)[list(columns)].apply(_capped)
 
 
-def _survey(
-    table: Table, numbered: tuple[int, Shard]
-) -> tuple[pd.DataFrame, pd.DataFrame, np.ndarray]:
-    number, shard = numbered
-    matches = match(shard.text, table)
-    return (
-        _meetings(shard.text, matches, number),
-        uses_of(shard.text, matches, table),
-        np.unique(matches.entity),
+def _others(text: Text, matches: Matches, number: int) -> pd.DataFrame:
+    """Windows in which no pair meets. Those with several of the table's names are `surer` of it."""
+    windows, size = text.window_of(matches.start), len(text.windows) - 1
+    named = (
+        pd.Series(matches.entity)[matches.outermost & ~matches.lowered]
+        .groupby(windows[matches.outermost & ~matches.lowered])
+        .nunique()
     )
+    columns = {
+        "surer": named.reindex(range(size), fill_value=0).clip(upper=2),
+        "wording": wordings(text, np.stack([text.windows[:-1], text.windows[1:]], 1)[:, None]),
+        "shard": number,
+        "window": np.arange(size),
+        "tokens": np.diff(text.windows),
+    }
+    return pd.DataFrame(columns).drop(np.unique(windows[matches.meetings[:, 0]]))
+
+
+def _survey(table: Table, numbered: tuple[int, Shard]) -> tuple[Any, ...]:
+    number, text = numbered[0], numbered[1].text
+    matches = match(text, table)
+    windows = _meetings(text, matches, number), _others(text, matches, number)
+    return *windows, uses_of(text, matches, table), np.unique(matches.entity)
 
 
 def _mismatch(table: Table, named: np.ndarray) -> str:
@@ -114,11 +132,15 @@ def _mismatch(table: Table, named: np.ndarray) -> str:
     )
 
 
+def _first(windows: pd.DataFrame, tokens: float) -> pd.DataFrame:
+    return windows[windows["tokens"].cumsum() - windows["tokens"] < tokens]
+
+
 def _chosen(meetings: pd.DataFrame, tokens: int) -> pd.DataFrame:
     """A window for every pair, then a second for every pair, and so on."""
     turn = meetings.groupby("pair").cumcount() + _FAR * meetings["far"]
     windows = meetings.iloc[np.argsort(turn, kind="stable")].drop_duplicates(["shard", "window"])
-    return windows[windows["tokens"].cumsum() - windows["tokens"] < tokens]
+    return _first(windows, tokens)
 
 
 def _excerpts(shard: Shard, windows: np.ndarray) -> tuple[Shard, np.ndarray]:
@@ -143,18 +165,19 @@ def _excerpts(shard: Shard, windows: np.ndarray) -> tuple[Shard, np.ndarray]:
 
 
 def _gathered(spool: Spool, chosen: pd.DataFrame) -> tuple[Shard, np.ndarray]:
-    shards, middles, given, origin = [], [], Found.of(*np.empty((2, 0), int)), 0
+    """Their passages as one shard, and the window of it that each has become."""
+    shards, middles, given, origin = [], np.zeros(len(chosen), int), Found.none(), 0
     for number, rows in chosen.groupby("shard"):
         shard, own = _excerpts(spool[number], rows["window"].to_numpy())
         given += replace(
             shard.given, start=shard.given.start + origin, end=shard.given.end + origin
         )
         shards.append(shard)
-        middles.append(own + origin)
+        middles[rows.index] = own + origin
         origin += len(shard.text.tokens)
     text = Text.joined([shard.text for shard in shards])
     marked = np.concatenate([shard.marked for shard in shards])
-    return Shard(text, given, marked), np.unique(text.window_of(np.concatenate(middles)))
+    return Shard(text, given, marked), text.window_of(middles)
 
 
 def study(
@@ -170,16 +193,35 @@ def study(
     sample = [shard.text for shard in spool.sample(_SAMPLE)]
     language = language or language_of(sample[0])
     table = _stemmed(sample, table, language)
-    met, uses, named = zip(*map_shards(_survey, table, enumerate(spool), where), strict=True)
+    met, others, uses, named = zip(
+        *map_shards(_survey, table, enumerate(spool), where), strict=True
+    )
     trust, meetings = Trust.of(uses), pd.concat(met, ignore_index=True)
     meetings = _capped(meetings[trust.any_case | ~meetings["lowered"]])
     if meetings.empty:
         raise InputError(
             f"nothing to learn from: {_mismatch(table, np.unique(np.concatenate(named)))}"
         )
+    trust = replace(trust, nested=bool(meetings.groupby("pair")["nested"].all().mean() > _NESTED))
     pairs = _pair_keys(table.arguments)
     hidden = table.hidden(held_out, seed) & np.isin(pairs, meetings["pair"])
     if not _FEWEST_HIDDEN <= len(np.unique(pairs[hidden])) < meetings["pair"].nunique():
         hidden[:] = False
     chosen = _chosen(meetings[~meetings["pair"].isin(pairs[hidden])], tokens)
-    return Study(table, hidden, trust, language, sample, *_gathered(spool, chosen))
+    rest = (
+        pd.concat(others)
+        .drop_duplicates("wording")
+        .sort_values(["surer", "wording"], ascending=False)
+    )
+    rest = _first(rest, max(_FEWEST_OTHERS, _OTHERS * chosen["tokens"].sum()))
+    shard, windows = _gathered(spool, pd.concat([chosen, rest], ignore_index=True))
+    return Study(
+        table,
+        hidden,
+        trust,
+        language,
+        sample,
+        shard,
+        np.unique(windows),
+        np.unique(windows[: len(chosen)]),
+    )

@@ -13,12 +13,14 @@ from dsie_torch.data.bags import Bags
 from dsie_torch.nn import Component, Model
 from dsie_torch.ragged import offsets_of, row_of_each, take_rows
 from dsie_torch.reading.lexicon import PAIRS, PARTS, STATISTICS, WORD, Lexicon
+from dsie_torch.reading.swaps import Swaps
 from dsie_torch.settings import TrainerSettings
 from dsie_torch.text.text import Text
 from dsie_torch.training import Trainer
 
 _STEPS = 1, 2, 4  # between the tokens that each layer joins
 _DROPOUT = 0.25
+_STRETCH = 64  # tokens that the LSTM reads at once
 _BATCH, _SMALLEST_BATCH, _STEPS_AN_EPOCH = 1_500, 400, 40  # tokens
 
 Draw = Callable[[np.random.Generator], np.ndarray]  # bool [bags] those that an epoch sees
@@ -41,11 +43,12 @@ def dropped(values: torch.Tensor, share: float) -> torch.Tensor:
 
 
 class TokenNetwork(Component):
-    """Embeddings, then dilated convolutions. An `encoder` adds the states of a pretrained model."""
+    """Embeddings, then dilated convolutions and an LSTM. An `encoder` adds the states of a pretrained model."""
 
     def __init__(self, lexicon: Lexicon, width: int, encoder: nn.Module | None = None) -> None:
         super().__init__()
         self.lexicon, self.width, self.encoder = lexicon, width, encoder
+        self.swaps: Swaps | None = None  # while it learns
         self.features = nn.EmbeddingBag(len(lexicon.features) + 1, width, mode="sum")
         nn.init.normal_(self.features.weight, std=0.1)
         self.vectors = nn.Linear(lexicon.vectors.shape[1], width)
@@ -54,12 +57,32 @@ class TokenNetwork(Component):
         self.layers = nn.ModuleList(nn.Linear(3 * width, width) for _ in _STEPS)
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(len(_STEPS) + 1))
 
+        self.memory = nn.LSTM(width, width // 2, batch_first=True, bidirectional=True)
+
+    def _remembered(self, states: torch.Tensor, windows: Windows) -> torch.Tensor:
+        """An LSTM over short stretches, which unlike whole windows make a wide batch."""
+        lengths = windows.behind + windows.ahead + 1
+        place = windows.behind % -(-lengths // -(-lengths // _STRETCH))
+        stretch = (place == 0).cumsum() - 1
+        cells = self.tensor(stretch * _STRETCH + place)
+        padded = states.new_zeros((stretch[-1] + 1) * _STRETCH, self.width).index_copy(
+            0, cells, states
+        )
+        return (
+            self.memory(padded.view(-1, _STRETCH, self.width))[0]
+            .flatten(0, 1)
+            .index_select(0, cells)
+        )
+
     def tensor(self, array: np.ndarray) -> torch.Tensor:
         return torch.as_tensor(array, device=self.entry.weight.device)
 
     def _embedded(self, windows: Windows, forgetting: Any) -> torch.Tensor:
-        found = self.lexicon.look_up(windows.text, windows.positions, windows.behind == 0)
-        (ids, vectors), kept = map(self.tensor, found), None
+        text, tokens = windows.text, windows.text.tokens[windows.positions]
+        if self.training and self.swaps:
+            tokens = self.swaps(tokens, windows.positions, row_of_each(windows.offsets))
+        ids = self.tensor(self.lexicon.ids_of(text, tokens, windows.positions, windows.behind == 0))
+        vectors, kept = self.tensor(self.lexicon.vectors_of(text, tokens)), None
         if self.training:
             draws = torch.rand(len(ids), 1, device=ids.device) / forgetting
             word, kept = draws >= 1, torch.ones(ids.shape, device=ids.device)
@@ -88,6 +111,9 @@ class TokenNetwork(Component):
             own = norm(states)
             near = own.roll(step, 0) * (behind >= step), own, own.roll(-step, 0) * (ahead >= step)
             states = states + dropped(layer(torch.cat(near, 1)).relu(), share)
+        states = states + 2 * self._remembered(
+            dropped(nn.functional.layer_norm(states, [self.width]), share), windows
+        )
         return dropped(nn.functional.layer_norm(states, [self.width]) / 2, share)
 
 
@@ -112,7 +138,7 @@ def _sampler(bags: Bags, drawn: Draw | None) -> Callable[[np.random.Generator], 
     return batches
 
 
-def fit(
+def trainer_for(
     model: Model,
     bags: Bags,
     settings: TrainerSettings,
@@ -136,7 +162,7 @@ def fit(
     optimizer = torch.optim.AdamW(
         groups, settings.learning_rate, (0.9, 0.98), weight_decay=0.05, fused=True
     )
-    trainer = Trainer(
+    return Trainer(
         model,
         bags,
         settings=replace(settings, epochs=epochs),
@@ -146,8 +172,6 @@ def fit(
         progress=title,
         seed=seed,
     )
-    trainer.fit()
-    return trainer
 
 
 def in_batches(ranges: np.ndarray, tokens: int) -> list[np.ndarray]:

@@ -1,0 +1,63 @@
+"""Where a few names fill the text, a network would learn those by heart, and no others.
+
+Training then swaps their words for words that the text uses alike: `Seattle` for `Redmond`.
+"""
+
+import numpy as np
+import torch
+
+from dsie_torch.keys import row_keys
+from dsie_torch.ragged import row_of_each, take_rows
+from dsie_torch.reading.lexicon import STATISTICS, Lexicon, shapes_of
+from dsie_torch.text.text import Text
+
+_VARIED = 0.25  # distinct names for each occurrence, from which nothing is swapped
+_MOST_SWAPPED = 0.9
+_ALIKE, _RARE = 24, 8  # stand-ins for a word: its nearest, and rare words of its shape
+_OWN = 0.1  # of a word's uses, those in names, below which it is grammar: `of`
+_SHARED = 0.1  # of the names, the share from which a word is part of their form: `Inc`
+
+
+class Swaps:
+    """`spans` [n, 2] are the occurrences in `text` of the table's `entities`."""
+
+    def __init__(
+        self, text: Text, lexicon: Lexicon, spans: np.ndarray, entities: np.ndarray
+    ) -> None:
+        names = len(np.unique(entities))
+        self._share = _MOST_SWAPPED * max(0, 1 - names / max(len(entities), 1) / _VARIED)
+        at, offsets = take_rows(spans.ravel(), 2 * np.arange(len(spans)))
+        words, size = text.tokens[at], len(text.words)
+        uses = np.bincount(text.tokens, minlength=size)
+        owners = np.bincount(
+            np.unique([words, entities[row_of_each(offsets)]], axis=1)[0], minlength=size
+        )
+        own = (np.bincount(words, minlength=size) > _OWN * uses) & (
+            owners <= max(3, _SHARED * names)
+        )
+        own &= self._share > 0
+        self._swapped = np.zeros(len(text.tokens), bool)
+        self._swapped[at] = own[words]
+        self._others = np.arange(size, dtype=np.int32)[:, None].repeat(_ALIKE + _RARE, 1)
+        vectors = torch.from_numpy(lexicon.vectors_of(text, np.arange(size))[:, :-STATISTICS])
+        shapes, rng = shapes_of(text), np.random.default_rng(0)
+        for shape in np.unique(shapes[own]):
+            peers = np.flatnonzero(shapes == shape)
+            rare = peers[uses[peers] <= max(2, uses[peers].min())]
+            for part in np.array_split(peers[own[peers]], 1 + own[peers].sum() // 1000):
+                nearest = (vectors[part] @ vectors[peers].T).topk(min(_ALIKE, len(peers))).indices
+                self._others[part, : nearest.shape[1]] = peers[nearest.numpy()]
+                self._others[part, _ALIKE:] = rng.choice(rare, (len(part), _RARE))
+
+    def __call__(
+        self, tokens: np.ndarray, positions: np.ndarray, windows: np.ndarray
+    ) -> np.ndarray:
+        """Within one window, a word always gets the same stand-in."""
+        salt = torch.randint(2**62, (windows[-1] + 1,)).numpy()[windows]
+        draws = row_keys(tokens, salt).view(np.uint64) / 2.0**64
+        at = np.flatnonzero(self._swapped[positions] & (draws < self._share))
+        tokens = tokens.copy()
+        tokens[at] = self._others[
+            tokens[at], (draws[at] / self._share * (_ALIKE + _RARE)).astype(int)
+        ]
+        return tokens
