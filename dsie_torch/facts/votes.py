@@ -111,4 +111,4 @@ def calibrate(model: Model, joiners: np.ndarray | None, linked: Linked, pairs: P
     known = votes[linked.table.row_of(entities, votes["label"].to_numpy()) >= 0]
     if len(known):
         score = scores_of(known.reset_index(drop=True))["score"].quantile(1 - _FOUND)
-        model.missing.lift.fill_(np.clip(-logit(score), 0, _MOST_LIFT))
+        model.missing.lift += np.clip(-logit(score), 0, _MOST_LIFT)

@@ -28,9 +28,8 @@ from dsie_torch.text.text import Text
 
 _KINDS = 4  # of span, each with edges of its own, so that one name may lie in another
 _LOWEST = 0.15  # confidence that is kept
-_LISTED = (
-    0.15  # of the names in a window that has a fact, the share that the table is taken to have
-)
+# Of the names in a window with a fact, the share that the table is taken to have; and if few recur.
+_LISTED, _LISTED_OF_FEW = 0.35, 0.12
 _FORGETTING, _ROLE_WEIGHT = 0.65, 0.3
 _TRAINING, _FEWEST_STEPS = TrainerSettings(epochs=4, learning_rate=4e-3), 150
 _TOKENS_A_CALL, _MOST_TYPED = 8_000, 20_000
@@ -122,6 +121,8 @@ class _Lesson(Model):
     ) -> None:
         super().__init__(finder, labels=[NA, "name"])
         self._finder, self._names, self._roles, self._targets = [finder], names, roles, targets
+        swaps = finder.tokens.swaps
+        self._listed = np.interp(swaps.share if swaps else 0, [0, 1], [_LISTED, _LISTED_OF_FEW])
         self._word, self._offsets = is_word(text), np.searchsorted(names.start, text.windows)
 
     def role_odds(self, windows: Windows, states: torch.Tensor) -> tuple[torch.Tensor, np.ndarray]:
@@ -135,19 +136,25 @@ class _Lesson(Model):
         (odds, states), tensor = finder.scores(windows), finder.tokens.tensor
         possible = finder.possible(windows, self._word[windows.positions])
         targets = tensor(np.where(possible, self._targets[windows.positions], _NO_SPAN))
-        bonus = odds.new_tensor([-torch.inf, np.log1p(-_LISTED), torch.inf, 0])[targets.long()]
+        bonus = odds.new_tensor([-torch.inf, np.log1p(-self._listed), torch.inf, 0])[targets.long()]
         roles, at = self.role_odds(windows, states)
         taken = tensor(self._roles[at]).float()
         side = binary_cross_entropy_with_logits(roles, taken, reduction="sum")
         return self.loss.of_odds(odds, bonus) + _ROLE_WEIGHT * side
 
 
-def _targets(size: int, longest: int, matches: Matches, believed: np.ndarray) -> np.ndarray:
+def _targets(
+    size: int, longest: int, matches: Matches, believed: np.ndarray, nested: bool
+) -> np.ndarray:
     start, end, whole = matches.start, matches.end, believed & matches.outermost
     steps = np.bincount(start[whole] + 1, minlength=size + longest + 1)
     within = (steps - np.bincount(end[whole], minlength=len(steps))).cumsum() > 0
     closing = np.lib.stride_tricks.sliding_window_view(within[1:], longest)[:size]
     targets = np.where(within[:size, None] | closing, _NO_NAME, _UNLISTED).astype(np.int64)
+    if not nested:  # then no name runs from one name, across other words, to the next
+        first, last, apart = start[whole][:-1], end[whole][1:], start[whole][1:] > end[whole][:-1]
+        joint = apart & (last - first <= longest)
+        targets[first[joint], (last - first - 1)[joint]] = _NO_NAME
     short = end - start <= longest
     targets[start[short], (end - start - 1)[short]] = _UNLISTED
     targets[start[short & whole], (end - start - 1)[short & whole]] = _NAME
@@ -173,6 +180,7 @@ def learn_finder(
     windows: np.ndarray,
     matches: Matches,
     believed: np.ndarray,
+    nested: bool,
     table: Table,
     seed: int,
     device: str | None,
@@ -189,7 +197,7 @@ def learn_finder(
     )
     finder = LearnedFinder(tokens, longest, sides)
     lesson = _Lesson(
-        finder, text, names, roles, _targets(len(text.tokens), longest, matches, believed)
+        finder, text, names, roles, _targets(len(text.tokens), longest, matches, believed, nested)
     )
     ranges, each = text.windows[windows[:, None] + [0, 1]], np.arange(len(windows))
     whole = Mentions(*ranges.T, each, np.full(len(each), -1), [], [])

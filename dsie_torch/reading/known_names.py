@@ -9,8 +9,7 @@ from dsie_torch.nn import MissingDataModel
 from dsie_torch.ragged import offsets_of, take_rows
 
 _TOP = 0.3  # of the listed bags, those that score best. Bags that score as well show the coverage
-_TOP_PRECISION, _PRIOR_BAGS = 0.85, 5  # of those bags; and the weight of the first guess
-_COVERAGES = 0.02, 0.85
+_DOUBT = 20  # unlisted bags that are added to them, so that a few prove nothing
 _UNSTATED, _RESTATED = 1e-3, 1 / 3  # P(listed | not stated here), by whether other windows state it
 
 
@@ -21,22 +20,24 @@ class KnownNames(MissingDataModel):
     And a listed pair must be stated somewhere, but not in each window that has both names.
 
     Args:
-        coverage: the first guess at the chance that the table lists a stated fact, if it has other
+        coverage: the least chance that the table lists a stated fact, if it has other
             facts about none, one or both of its names.
     """
 
     coverage: torch.Tensor
     lift: torch.Tensor  # log-odds that every fact gains, where the network is too unsure
 
-    def __init__(self, coverage: tuple[float, ...] = (0.2, 0.3, 0.6)) -> None:
+    def __init__(self, coverage: tuple[float, ...] = (0.05, 0.2, 0.6)) -> None:
         super().__init__()
         self._guess = np.array(coverage)
         self.register_buffer("coverage", torch.tensor(coverage))
         self.register_buffer("lift", torch.zeros(()))
 
     def start(self, bags: Bags) -> None:
-        assert bags.pairs is not None
+        assert bags.pairs is not None and bags.known is not None
         owners, self._labels = np.nonzero(bags.facts)
+        related = KeyTable(row_keys(*np.sort(bags.pairs[owners]).T))
+        self._known = np.where(related.find(row_keys(*np.sort(bags.pairs).T)) < 0, bags.known, 2)
         self._cells = offsets_of(np.bincount(owners, minlength=len(bags)))
         self._fact = KeyTable().add(row_keys(*bags.pairs[owners].T, self._labels))
         # As last scored: log P(not stated) of each listed cell, and of all the cells of its fact.
@@ -50,8 +51,7 @@ class KnownNames(MissingDataModel):
         return cells, tuple(torch.as_tensor(each, device=self.device) for each in places)
 
     def bonus(self, bags: Bags, chosen: np.ndarray) -> torch.Tensor:
-        assert bags.known is not None
-        known, (cells, places) = torch.as_tensor(bags.known[chosen]), self._listed(chosen)
+        known, (cells, places) = torch.as_tensor(self._known[chosen]), self._listed(chosen)
         bonus = (-self.coverage).log1p()[known, None].repeat(1, bags.facts.shape[1])
         elsewhere = -np.expm1(self._silent_everywhere[self._fact[cells]] - self._silent[cells])
         bonus[places] = torch.from_numpy(-np.log(_UNSTATED + _RESTATED * elsewhere.clip(0))).to(
@@ -72,7 +72,10 @@ class KnownNames(MissingDataModel):
         self._best_listed[batch.chosen] = batch.bags.facts[batch.chosen, 1 + labels]
 
     def renew(self, bags: Bags) -> None:
-        """Estimate the coverage from the bags seen since the last call (Elkan and Noto 2008)."""
+        """Estimate the coverage from the bags seen since the last call (Elkan and Noto 2008).
+
+        Some of the best bags state nothing, so their listed share can only show it to be higher.
+        """
         assert bags.known is not None and bags.weights is not None
         listed = np.sort(self._best[self._best_listed & np.isfinite(self._best)])[::-1]
         if len(listed):
@@ -82,8 +85,7 @@ class KnownNames(MissingDataModel):
                 np.bincount(bags.known[at], bags.weights[at], len(self._guess))
                 for at in (top & self._best_listed, top)
             )
-            shares = (hits / _TOP_PRECISION + _PRIOR_BAGS * self._guess) / (seen + _PRIOR_BAGS)
-            self.coverage[:] = torch.from_numpy(shares.clip(*_COVERAGES))
+            self.coverage[:] = torch.from_numpy(np.maximum(self._guess, hits / (seen + _DOUBT)))
         self._best[:] = -np.inf
 
     def estimates(self, bags: Bags) -> dict[str, float]:

@@ -31,7 +31,9 @@ _ROLE_WEIGHT = 0.3
 _FAR_SHARE = 0.3  # of the unlisted pairs in two sentences, those that an epoch sees
 _KNOWN_SHARES = 0.3, 0.7, 1  # and of any with no, one or two known names
 _REPEATS = 0.5
-_ESTIMATING = 0.4  # of the epochs, those after which the coverage is estimated
+_LEARNED_BY_HEART = 0.7  # log-odds that e times the epochs take from a new fact
+_UNREAD = 0.1
+_ESTIMATING = 2  # epochs after which the coverage is estimated
 
 
 class _Lesson(Model):
@@ -73,7 +75,16 @@ def finder_for(
     with seeded(seed):
         tokens = TokenNetwork(lexicon, _FINDER_WIDTH, encoder)
         return learn_finder(
-            tokens, text, study.stating, matches, believed, table, seed, device, progress
+            tokens,
+            text,
+            study.stating,
+            matches,
+            believed,
+            study.trust.nested,
+            table,
+            seed,
+            device,
+            progress,
         )
 
 
@@ -118,6 +129,9 @@ def learn_network(
     pair = KeyTable().add(row_keys(*bags.pairs.T))
     # A pair that fills the text is stated in few of its windows, and must not drown the others.
     weights = np.where(listed, np.bincount(pair)[pair] ** -_REPEATS, 1)
+    # A table is filled a source at a time, so a window with none of its facts may hold new ones.
+    assert bags.groups is not None and bags.known is not None
+    weights[(np.bincount(bags.groups, listed)[bags.groups] == 0) & (bags.known < 2)] = _UNREAD
     related = listed.reshape(-1, 2).any(axis=1).repeat(2)
     sentences = linked.text.sentence_of(linked.found.start[pairs.firsts])
     seen = np.where(related | (np.diff(sentences)[:, 0] == 0), 1, _FAR_SHARE)
@@ -140,8 +154,10 @@ def learn_network(
     trainer = trainer_for(lesson, bags, training, seed, _FEWEST_STEPS, title, drawn)
     for report in trainer.epochs():
         # Later the network knows the table by heart, and its best bags say nothing of coverage.
-        if report.epoch <= _ESTIMATING * trainer.settings.epochs:
+        if report.epoch <= _ESTIMATING:
             missing.renew(bags)
     tokens.swaps = None
+    # Each further pass over a small text teaches it that the text's own new facts are none.
+    missing.lift.fill_(_LEARNED_BY_HEART * np.log(len(trainer.reports) / settings.epochs))
     model = Model(network, missing, labels=lesson.labels, arity=2)
     return model.to(lesson.device).eval(), trainer.reports

@@ -25,7 +25,7 @@ class Swaps:
         self, text: Text, lexicon: Lexicon, spans: np.ndarray, entities: np.ndarray
     ) -> None:
         names = len(np.unique(entities))
-        self._share = _MOST_SWAPPED * max(0, 1 - names / max(len(entities), 1) / _VARIED)
+        self.share = _MOST_SWAPPED * max(0, 1 - names / max(len(entities), 1) / _VARIED)
         at, offsets = take_rows(spans.ravel(), 2 * np.arange(len(spans)))
         words, size = text.tokens[at], len(text.words)
         uses = np.bincount(text.tokens, minlength=size)
@@ -35,7 +35,7 @@ class Swaps:
         own = (np.bincount(words, minlength=size) > _OWN * uses) & (
             owners <= max(3, _SHARED * names)
         )
-        own &= self._share > 0
+        own &= self.share > 0
         self._swapped = np.zeros(len(text.tokens), bool)
         self._swapped[at] = own[words]
         self._others = np.arange(size, dtype=np.int32)[:, None].repeat(_ALIKE + _RARE, 1)
@@ -55,9 +55,9 @@ class Swaps:
         """Within one window, a word always gets the same stand-in."""
         salt = torch.randint(2**62, (windows[-1] + 1,)).numpy()[windows]
         draws = row_keys(tokens, salt).view(np.uint64) / 2.0**64
-        at = np.flatnonzero(self._swapped[positions] & (draws < self._share))
+        at = np.flatnonzero(self._swapped[positions] & (draws < self.share))
         tokens = tokens.copy()
         tokens[at] = self._others[
-            tokens[at], (draws[at] / self._share * (_ALIKE + _RARE)).astype(int)
+            tokens[at], (draws[at] / self.share * (_ALIKE + _RARE)).astype(int)
         ]
         return tokens

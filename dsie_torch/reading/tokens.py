@@ -21,7 +21,7 @@ from dsie_torch.training import Trainer
 _STEPS = 1, 2, 4  # between the tokens that each layer joins
 _DROPOUT = 0.25
 _STRETCH = 64  # tokens that the LSTM reads at once
-_BATCH, _SMALLEST_BATCH, _STEPS_AN_EPOCH = 1_500, 400, 40  # tokens
+_BATCH, _SMALLEST_BATCH, _STEPS_AN_EPOCH = 1_500, 400, 80  # tokens
 
 Draw = Callable[[np.random.Generator], np.ndarray]  # bool [bags] those that an epoch sees
 
