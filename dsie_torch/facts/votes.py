@@ -17,7 +17,7 @@ _FAINT = 0.03  # the lowest chance that counts as a vote
 _PERCEPTRON_SCALE = 4.0  # a lead of this much over NA counts as one unit of log-odds
 _IN_A_LIST = 0.9  # of what is said of a list's nearest name, the share that holds for another
 NAME_DOUBT = 0.5  # the power of a name's confidence, in its facts' scores
-_FOUND, _MOST_LIFT, _MOST_WINDOWS = 0.7, 3.0, 1_500
+_FOUND, _MOST_LIFT, _MOST_WINDOWS = 0.73, 3.0, 1_500
 _CAUTION = 0.45  # of its log-odds above 0, the share that a fact keeps: names are often cut wrongly
 
 
@@ -47,7 +47,7 @@ def _corrected(
 def votes_of(
     model: Model, joiners: np.ndarray | None, linked: Linked, pairs: Pairs, doubt: np.ndarray
 ) -> pd.DataFrame:
-    """A row for each bag and each label that it may state. Columns 0 and up are the mentions of its best candidate."""
+    """A row for each bag and label that it may state. Columns 0 and 1 are its best mentions."""
     candidates = pairs.candidates
     chances = _chances(model, model.scores(candidates)).numpy()
     # A network reads lists by itself, if the text has shown it wordings enough.

@@ -117,7 +117,7 @@ def _network_metrics(
 def learn(
     study: Study,
     recipe: Recipe = DNMAR_AUTO,
-    how: LearnSettings = LearnSettings(),  # noqa: B008
+    how: LearnSettings = LearnSettings(),
     finder: nn.Module | None = None,
     linker: nn.Module | None = None,
     progress: bool = False,

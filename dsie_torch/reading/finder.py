@@ -15,7 +15,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, logsigmoid, pa
 from dsie_torch.data.bags import Bags, Batch
 from dsie_torch.data.candidates import Candidates, Mentions
 from dsie_torch.io.corpus import NA
-from dsie_torch.nn import Model
+from dsie_torch.nn import MarginalLoss, Model
 from dsie_torch.ragged import row_of_each, take_rows
 from dsie_torch.reading.matching import Matches
 from dsie_torch.reading.mentions import Found, MentionFinder
@@ -28,12 +28,12 @@ from dsie_torch.text.text import Text
 
 _KINDS = 4  # of span, each with edges of its own, so that one name may lie in another
 _LOWEST = 0.15  # confidence that is kept
-# Of the names in a window with a fact, the share that the table is taken to have; and if few recur.
+# Of the names in a window with a fact, the share taken to be listed; and where a few fill it.
 _LISTED, _LISTED_OF_FEW = 0.35, 0.12
 _FORGETTING, _ROLE_WEIGHT = 0.65, 0.3
 _TRAINING, _FEWEST_STEPS = TrainerSettings(epochs=4, learning_rate=4e-3), 150
 _TOKENS_A_CALL, _MOST_TYPED = 8_000, 20_000
-_ROLE_DISTANCE, _FEWEST_NAMES = 0.7, 5
+_ROLE_DISTANCE, _FEWEST_NAMES = 0.5, 5
 _NO_NAME, _UNLISTED, _NAME, _NO_SPAN = range(4)
 
 
@@ -55,7 +55,7 @@ class LearnedFinder(MentionFinder):
         self.register_buffer("type_of_role", torch.arange(len(roles)))
 
     def scores(self, windows: Windows) -> tuple[torch.Tensor, torch.Tensor]:
-        """The [tokens, longest] log-odds of the span that starts at each token; and their states."""
+        """[tokens, longest] log-odds of the spans that start at each token; and its state."""
         states = self.tokens(windows, _FORGETTING)
         opens, closes, continues = self.edges(states).chunk(3, 1)
 
@@ -109,7 +109,7 @@ class LearnedFinder(MentionFinder):
 
 
 class _Lesson(Model):
-    """A bag is a window, and `targets` [tokens, longest] says what is known of each of its spans."""
+    """A bag is a window. `targets` [tokens, longest] says what is known of each span."""
 
     def __init__(
         self,
@@ -140,7 +140,7 @@ class _Lesson(Model):
         roles, at = self.role_odds(windows, states)
         taken = tensor(self._roles[at]).float()
         side = binary_cross_entropy_with_logits(roles, taken, reduction="sum")
-        return self.loss.of_odds(odds, bonus) + _ROLE_WEIGHT * side
+        return MarginalLoss.of_odds(odds, bonus) + _ROLE_WEIGHT * side
 
 
 def _targets(
@@ -161,17 +161,17 @@ def _targets(
     return targets.astype(np.int8)
 
 
-def _role_groups(chances: np.ndarray, taken: np.ndarray) -> np.ndarray:
-    """[roles] The commonest role of each one's group. Both are [names, roles]."""
+def _role_groups(looks: np.ndarray, taken: np.ndarray) -> np.ndarray:
+    """For each role, the commonest whose names look like its own. `taken` is [names, roles]."""
     uses = taken.sum(axis=0)
-    likeness = np.nan_to_num(np.corrcoef(chances + 1e-6 * np.eye(*chances.shape), rowvar=False))
+    centres = taken.T @ (looks - looks.mean(axis=0))
+    centres /= np.linalg.norm(centres, axis=1, keepdims=True) + 1e-9
     common = np.flatnonzero(uses >= min(_FEWEST_NAMES, np.sort(uses)[-2]))
-    distances = (1 - likeness[np.ix_(common, common)])[np.triu_indices(len(common), 1)].clip(0)
+    likeness = centres @ centres[common].T
+    distances = (1 - likeness[common])[np.triu_indices(len(common), 1)].clip(0)
     groups = fcluster(linkage(distances, "average"), _ROLE_DISTANCE, "distance")
-    leader = np.array(
-        [common[np.argmax((groups == group) * (uses[common] + 1))] for group in groups]
-    )
-    return leader[likeness[:, common].argmax(axis=1)]
+    leaders = [common[np.argmax((groups == group) * (uses[common] + 1))] for group in groups]
+    return np.array(leaders)[likeness.argmax(axis=1)]
 
 
 def learn_finder(
@@ -200,16 +200,16 @@ def learn_finder(
         finder, text, names, roles, _targets(len(text.tokens), longest, matches, believed, nested)
     )
     ranges, each = text.windows[windows[:, None] + [0, 1]], np.arange(len(windows))
-    whole = Mentions(*ranges.T, each, np.full(len(each), -1), [], [])
+    whole = Mentions(ranges[:, 0], ranges[:, 1], each, np.full(len(each), -1), [], [])
     candidates = Candidates(text, whole, each[:, None], ranges)
     bags = Bags(np.arange(len(each) + 1), np.zeros((len(each), 2), bool), candidates, groups=each)
     title = "learning names" if progress else None
     trainer_for(lesson, bags, replace(_TRAINING, device=device), seed, _FEWEST_STEPS, title).fit()
     tokens.swaps = None
+    some = np.random.default_rng(0).permutation(len(names))[:_MOST_TYPED]
     with torch.no_grad():
-        sample = Windows(
-            text, in_batches(np.random.default_rng(0).permutation(ranges), _MOST_TYPED)[0]
-        )
-        odds, at = lesson.role_odds(sample, finder.scores(sample)[1])
-    finder.type_of_role[:] = torch.from_numpy(_role_groups(odds.sigmoid().cpu().numpy(), roles[at]))
+        own = Windows(text, np.stack([names.start[some], names.end[some]], 1))
+        words = tokens.embedded(own, 0).cpu().numpy()
+    looks = np.hstack([words[own.offsets[:-1]], words[own.offsets[1:] - 1]])
+    finder.type_of_role[:] = torch.from_numpy(_role_groups(looks, roles[some]))
     return finder

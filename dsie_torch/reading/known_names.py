@@ -10,7 +10,7 @@ from dsie_torch.ragged import offsets_of, take_rows
 
 _TOP = 0.3  # of the listed bags, those that score best. Bags that score as well show the coverage
 _DOUBT = 20  # unlisted bags that are added to them, so that a few prove nothing
-_UNSTATED, _RESTATED = 1e-3, 1 / 3  # P(listed | not stated here), by whether other windows state it
+_UNSTATED, _RESTATED = 1e-3, 0.2  # P(listed | not stated here), by whether other windows state it
 
 
 class KnownNames(MissingDataModel):

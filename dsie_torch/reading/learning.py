@@ -30,9 +30,9 @@ _FINDER_WIDTH, _RATE, _FEWEST_STEPS = 96, 3e-3, 400
 _ROLE_WEIGHT = 0.3
 _FAR_SHARE = 0.3  # of the unlisted pairs in two sentences, those that an epoch sees
 _KNOWN_SHARES = 0.3, 0.7, 1  # and of any with no, one or two known names
-_REPEATS = 0.5
-_LEARNED_BY_HEART = 0.7  # log-odds that e times the epochs take from a new fact
-_UNREAD = 0.1
+_REPEATS = 0.5  # the power of its windows, by which a listed pair weighs less in each
+_LEARNED_BY_HEART = 0.9  # log-odds that e times the epochs take from a new fact
+_UNREAD = 0.03, 0.03, 0.25  # the weight of those in a window that has no listed fact
 _ESTIMATING = 2  # epochs after which the coverage is estimated
 
 
@@ -131,7 +131,8 @@ def learn_network(
     weights = np.where(listed, np.bincount(pair)[pair] ** -_REPEATS, 1)
     # A table is filled a source at a time, so a window with none of its facts may hold new ones.
     assert bags.groups is not None and bags.known is not None
-    weights[(np.bincount(bags.groups, listed)[bags.groups] == 0) & (bags.known < 2)] = _UNREAD
+    unread = np.bincount(bags.groups, listed)[bags.groups] == 0
+    weights[unread] = np.array(_UNREAD)[bags.known[unread]]
     related = listed.reshape(-1, 2).any(axis=1).repeat(2)
     sentences = linked.text.sentence_of(linked.found.start[pairs.firsts])
     seen = np.where(related | (np.diff(sentences)[:, 0] == 0), 1, _FAR_SHARE)

@@ -14,18 +14,18 @@ from dsie_torch.text.text import Text
 
 _DIMENSIONS, _CONTEXTS, _MOST_VECTORS = 64, 4_000, 60_000
 STATISTICS = 3  # the last columns of a vector: frequency, and uses with and without a capital
-# A token's features: its word, with the one before, with the one after; its start, two endings, its
-# shape, and its place. Of each, the fewest uses that earn an embedding, and the most embeddings.
-_LIMITS = (
-    (3, 12_000),
-    (8, 6_000),
-    (8, 6_000),
-    (5, 3_000),
-    (5, 3_000),
-    (5, 1_000),
-    (3, 1_000),
-    (1, 4),
-)
+# For each of a token's features, the fewest uses that earn an embedding, and the most embeddings.
+_LIMITS = {
+    "word": (3, 12_000),
+    "with the word before": (8, 6_000),
+    "with the word after": (8, 6_000),
+    "first letters": (5, 3_000),
+    "last three": (5, 3_000),
+    "last two": (5, 1_000),
+    "shape": (3, 1_000),
+    "shape and length": (3, 1_000),
+    "spacing": (1, 3),
+}
 WORD, PAIRS, PARTS = slice(0, 1), slice(1, 3), slice(3, 6)
 _DIGIT, _RUN = re.compile(r"\d"), re.compile(r"(.)\1+")
 
@@ -37,17 +37,12 @@ def _views(word: str) -> tuple[str, ...]:
         "X" if one.isupper() else "x" if one.islower() else "o" if one.isalpha() else one
         for one in _DIGIT.sub("0", word)
     )
-    return (
-        low,
-        low[:4],
-        low[-3:],
-        low[-2:],
-        _RUN.sub(r"\1", "".join(kinds)) + str(min(len(word), 5)),
-    )
+    shape = _RUN.sub(r"\1", "".join(kinds))
+    return low, low[:4], low[-3:], low[-2:], shape, f"{shape}{min(len(word), 5)}"
 
 
 def _view_keys(words: list[str]) -> np.ndarray:
-    return string_keys([view for word in words for view in _views(word)]).reshape(-1, 5)
+    return string_keys([view for word in words for view in _views(word)]).reshape(-1, 6)
 
 
 def forms_of(text: Text) -> np.ndarray:
@@ -113,7 +108,7 @@ class Lexicon:
         kept = []
         for keys, (fewest, most) in zip(
             _feature_keys(taught, taught.tokens, np.arange(len(first)), first).T,
-            _LIMITS,
+            _LIMITS.values(),
             strict=True,
         ):
             distinct, counts = np.unique(keys, return_counts=True)

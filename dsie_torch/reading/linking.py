@@ -53,7 +53,7 @@ def _without_endings(text: Text, starts: np.ndarray, ends: np.ndarray) -> np.nda
 
 
 class Linker(Component):
-    """Mentions with one spelling are one entity. A subclass overrides `antecedents`, or `forward`."""
+    """Mentions with one spelling are one entity. Override `antecedents`, or `forward`."""
 
     def antecedents(self, text: Text, found: Found, named: Links, table: Table) -> np.ndarray:
         """[mentions] The mention that each stands for, or itself. `named` goes by spelling."""

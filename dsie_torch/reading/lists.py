@@ -16,7 +16,7 @@ _ALIKE, _RELATED = (
 
 
 def _neighbours(linked: Linked) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The outermost mentions; a key of what parts each from the next, or 0; and if they are alike."""
+    """The outermost mentions; a key of what parts each from the next, or 0; and if of one type."""
     text, found = linked.text, linked.found
     at = np.flatnonzero(found.end > np.append(0, np.maximum.accumulate(found.end))[:-1])
     start, end, types = found.end[at[:-1]], found.start[at[1:]], linked.mentions.type[at]
@@ -37,8 +37,8 @@ def learn_joiners(linked: Linked, table: Table) -> np.ndarray:
         table.tuples.find(row_keys(other, one)) >= 0
     )
     distinct, own, uses = np.unique(keys, return_inverse=True, return_counts=True)
-    alike, related = (np.bincount(own, flags, len(uses)) / uses for flags in (alike, related))
-    return distinct[(uses >= _FEWEST) & (alike >= _ALIKE) & (related <= _RELATED)]
+    shares = [np.bincount(own, flags, len(uses)) / uses for flags in (alike, related)]
+    return distinct[(uses >= _FEWEST) & (shares[0] >= _ALIKE) & (shares[1] <= _RELATED)]
 
 
 def _edges(linked: Linked, joiners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

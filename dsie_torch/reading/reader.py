@@ -83,7 +83,7 @@ class Reader(Component):
         return match(text, self.table, bool(self.trust and self.trust.any_case))
 
     def forward(self, shard: Shard, nested: bool = True, matches: Matches | None = None) -> Linked:
-        """`Governor of Ohio` leaves room for `Ohio` if the scorer and the table take `nested` names."""
+        """`Governor of Ohio` leaves room for `Ohio` if names may be `nested`."""
         text, listed, own = shard.text, Found.none(), Found.none()
         if self.trust and (matches := matches or self.matches(text)):
             kept = self.trust.believed(matches) & matches.outermost

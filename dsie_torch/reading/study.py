@@ -189,7 +189,7 @@ def study(
     language: str | None,
     where: Workers,
 ) -> Study:
-    """Choose about so many `tokens` around the table's pairs, but for a `held_out` share of them."""
+    """Choose about so many `tokens` around the table's pairs, but for a `held_out` share."""
     sample = [shard.text for shard in spool.sample(_SAMPLE)]
     language = language or language_of(sample[0])
     table = _stemmed(sample, table, language)

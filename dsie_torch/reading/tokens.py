@@ -43,13 +43,13 @@ def dropped(values: torch.Tensor, share: float) -> torch.Tensor:
 
 
 class TokenNetwork(Component):
-    """Embeddings, then dilated convolutions and an LSTM. An `encoder` adds the states of a pretrained model."""
+    """Embeddings, dilated convolutions and an LSTM. An `encoder` adds a pretrained model's states."""
 
-    def __init__(self, lexicon: Lexicon, width: int, encoder: nn.Module | None = None) -> None:
+    def __init__(self, lexicon: Lexicon, width: int, encoder: Any = None) -> None:
         super().__init__()
         self.lexicon, self.width, self.encoder = lexicon, width, encoder
         self.swaps: Swaps | None = None  # while it learns
-        self.features = nn.EmbeddingBag(len(lexicon.features) + 1, width, mode="sum")
+        self.features = nn.EmbeddingBag(len(lexicon.features) + 1, width, mode="sum", padding_idx=0)
         nn.init.normal_(self.features.weight, std=0.1)
         self.vectors = nn.Linear(lexicon.vectors.shape[1], width)
         self.pretrained = encoder and nn.Linear(encoder.width, width)
@@ -77,7 +77,7 @@ class TokenNetwork(Component):
     def tensor(self, array: np.ndarray) -> torch.Tensor:
         return torch.as_tensor(array, device=self.entry.weight.device)
 
-    def _embedded(self, windows: Windows, forgetting: Any) -> torch.Tensor:
+    def embedded(self, windows: Windows, forgetting: Any) -> torch.Tensor:
         text, tokens = windows.text, windows.text.tokens[windows.positions]
         if self.training and self.swaps:
             tokens = self.swaps(tokens, windows.positions, row_of_each(windows.offsets))
@@ -89,6 +89,7 @@ class TokenNetwork(Component):
             kept[:, WORD], kept[:, PARTS] = word, draws >= 0.75
             kept[:, PAIRS] = word & torch.cat([word.roll(1), word.roll(-1)], 1)
             vectors[:, :-STATISTICS] *= draws >= 0.5
+            vectors *= draws >= 0.2  # as for a word that the text never had
         states = self.features(ids, per_sample_weights=kept) + self.vectors(vectors)
         if self.encoder and self.pretrained:
             states = states + self.pretrained(
@@ -104,7 +105,7 @@ class TokenNetwork(Component):
         """
         share = _DROPOUT * self.training
         states = self.entry(
-            dropped(self.norms[-1](self._embedded(windows, forgetting) + more), share)
+            dropped(self.norms[-1](self.embedded(windows, forgetting) + more), share)
         )
         behind, ahead = (self.tensor(room)[:, None] for room in (windows.behind, windows.ahead))
         for step, layer, norm in zip(_STEPS, self.layers, self.norms, strict=False):

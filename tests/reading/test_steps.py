@@ -1,5 +1,7 @@
 """The steps that learn nothing, against exhaustive search and worked examples."""
 
+# ruff: noqa: RUF001
+
 import re
 from itertools import combinations, permutations
 
