@@ -23,7 +23,6 @@ _LIMITS = {
     "last three": (5, 3_000),
     "last two": (5, 1_000),
     "shape": (3, 1_000),
-    "shape and length": (3, 1_000),
     "spacing": (1, 3),
 }
 WORD, PAIRS, PARTS = slice(0, 1), slice(1, 3), slice(3, 6)
@@ -37,12 +36,11 @@ def _views(word: str) -> tuple[str, ...]:
         "X" if one.isupper() else "x" if one.islower() else "o" if one.isalpha() else one
         for one in _DIGIT.sub("0", word)
     )
-    shape = _RUN.sub(r"\1", "".join(kinds))
-    return low, low[:4], low[-3:], low[-2:], shape, f"{shape}{min(len(word), 5)}"
+    return low, low[:4], low[-3:], low[-2:], _RUN.sub(r"\1", "".join(kinds))
 
 
 def _view_keys(words: list[str]) -> np.ndarray:
-    return string_keys([view for word in words for view in _views(word)]).reshape(-1, 6)
+    return string_keys([view for word in words for view in _views(word)]).reshape(-1, 5)
 
 
 def forms_of(text: Text) -> np.ndarray:
@@ -51,7 +49,7 @@ def forms_of(text: Text) -> np.ndarray:
 
 
 def shapes_of(text: Text) -> np.ndarray:
-    """[words] keys of the kinds of their characters, and of their lengths up to five."""
+    """[words] keys of the kinds of their characters."""
     return text.per_word(_view_keys)[:, -1]
 
 

@@ -1,11 +1,12 @@
 """Which mentions name one entity: `Holt` after `Mira Holt`, `Acme Corp`, `cisplatin (CDDP)`."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from dsie_torch.jit import kernel
-from dsie_torch.keys import find_slot, mix
+from dsie_torch.keys import KeyTable, find_slot, first_positions, mix, row_keys
 from dsie_torch.nn.components import Component
 from dsie_torch.reading.mentions import Found
 from dsie_torch.table import Table
@@ -50,6 +51,31 @@ def _without_endings(text: Text, starts: np.ndarray, ends: np.ndarray) -> np.nda
     spare = (text.per_word(_flags)[text.tokens] & _ENDING > 0) | ~is_word(text)
     last = np.maximum.accumulate(np.where(spare, -1, np.arange(len(spare))))[ends - 1]
     return np.where(last >= starts, last + 1, ends)
+
+
+def _proper(text: Text, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """Which spans have several words, all with capitals: `Mira Holt`, not `Bank of England`."""
+    small = (text.per_word(_flags)[text.tokens] & _CAPITAL == 0) & is_word(text)
+    before = np.append(0, small.cumsum())
+    return (ends - starts > 1) & (before[ends] == before[starts])
+
+
+def surnames(text: Text, found: Found) -> Found:
+    """Where the last word of such a name comes again in its document, outside every name."""
+    whole = found.end == _without_endings(text, found.start, found.end)
+    names = found.take(whole & _proper(text, found.start, found.end))
+    size = len(text.tokens) + 1
+    depth = (
+        np.bincount(found.start, minlength=size) - np.bincount(found.end, minlength=size)
+    ).cumsum()
+    free = np.flatnonzero((depth[:-1] == 0) & np.isin(text.tokens, text.tokens[names.end - 1]))
+    lasts = KeyTable()
+    firsts = first_positions(
+        lasts.add(row_keys(text.document_of(names.start), text.tokens[names.end - 1]))
+    )
+    own = lasts.find(row_keys(text.document_of(free), text.tokens[free]))
+    names, free = names.take(firsts[own[own >= 0]]), free[own >= 0]
+    return replace(names, start=free, end=free + 1).take(free >= names.end)
 
 
 class Linker(Component):
@@ -119,8 +145,6 @@ class ShortForms(Linker):
         first, last = words[text.tokens[start]], words[text.tokens[end - 1]]
         forms = np.stack([last[:, 0], first[:, 0] * last[:, 1] + last[:, 0]], 1)
         dependent = (flags[start] & _CAPITAL > 0) & (table.popularity[named.entities] <= 1)
-        small = np.append(0, np.cumsum((flags & _CAPITAL == 0) & is_word(text)))
-        proper = (end - start > 1) & (small[end] == small[start])  # not `Bank of England`
         ending_at = np.full(len(text.tokens) + 1, len(found))
         np.minimum.at(ending_at, found.end, named.full)
         before, initials = ending_at[start - 1], text.per_word(_initials)[text.tokens[start]]
@@ -130,7 +154,7 @@ class ShortForms(Linker):
             text.document_of(start),
             np.stack([start, found.end], 1),
             named.keys,
-            forms * proper[:, None],
+            forms * _proper(text, start, end)[:, None],
             dependent,
             np.where(bracketed & (before < named.full), before, -1),
         )

@@ -12,7 +12,7 @@ from dsie_torch.errors import require
 from dsie_torch.keys import KeyTable, first_positions, row_keys
 from dsie_torch.nn.components import Component
 from dsie_torch.reading.finder import LearnedFinder
-from dsie_torch.reading.linking import Links, ShortForms
+from dsie_torch.reading.linking import Links, ShortForms, surnames
 from dsie_torch.reading.matching import TRUSTING, Matches, Trust, match
 from dsie_torch.reading.mentions import Found, Shard, TableFinder, found_by
 from dsie_torch.table import Table
@@ -95,6 +95,8 @@ class Reader(Component):
         found = (
             (own + listed).in_order().compatible(nested and bool(self.trust and self.trust.nested))
         )
+        if isinstance(self.finder, LearnedFinder):
+            found += surnames(text, found)
         found = (found.take(~shard.marked[text.document_of(found.start)]) + shard.given).in_order()
         links = self.linker(text, found, self.table)
         require(

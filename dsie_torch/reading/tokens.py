@@ -43,7 +43,7 @@ def dropped(values: torch.Tensor, share: float) -> torch.Tensor:
 
 
 class TokenNetwork(Component):
-    """Embeddings, dilated convolutions and an LSTM. An `encoder` adds a pretrained model's states."""
+    """Embeddings, dilated convolutions and an LSTM. An `encoder` adds pretrained states."""
 
     def __init__(self, lexicon: Lexicon, width: int, encoder: Any = None) -> None:
         super().__init__()

@@ -2,6 +2,8 @@
 
 import json
 import random
+import re
+import zlib
 from dataclasses import replace
 
 import numpy as np
@@ -53,8 +55,8 @@ def extractor():
         ("Nora Velt no longer works for Kestor Labs.", []),
         ("Nora Velt spoke out. Velt was born in Dorvaton.", ["Nora Velt|born_in|Dorvaton"]),
         (
-            "Kestor Labs has hired Nora Velt, Ivo Rand and Pia Solm.",
-            [f"{name}|works_for|Kestor Labs" for name in ("Nora Velt", "Ivo Rand", "Pia Solm")],
+            "Kestor Labs has hired Nora Velt, Tiva Randoko and Pia Solm.",
+            [f"{name}|works_for|Kestor Labs" for name in ("Nora Velt", "Tiva Randoko", "Pia Solm")],
         ),
         (
             "Nora Velt lives in Dorvaton and Ivo Rand founded Kestor Labs.",
@@ -85,9 +87,9 @@ def test_a_documents_scores_do_not_depend_on_its_neighbours(extractor):
 
 
 def ideographs(text):
-    """The same language with no capitals and no spaces: each letter becomes a character."""
-    codes = [*map(ord, "".join(text.split()).lower())]
-    return "".join(chr(0x4E00 + code) for code in codes)
+    """The same language with no capitals and no spaces: three letters become one character."""
+    parts = re.findall(r"\w{1,3}", text.lower())
+    return "".join(chr(0x4E00 + zlib.crc32(part.encode()) % 5000) for part in parts)
 
 
 def test_a_script_with_no_case_and_no_spaces_needs_no_setting():

@@ -1,0 +1,63 @@
+"""What each part of `extract` earns: F1 on labelled tasks with that part taken out."""
+
+import argparse
+import os
+import tempfile
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+from unittest.mock import patch
+
+import torch
+
+from dsie_torch import DNMAR_AUTO, extract, nn, score
+from dsie_torch.reading import Linker, known_names, network, study
+from dsie_torch.reading.capitals import CapitalsFinder
+
+
+def at_its_word(self, bags, chosen):
+    return nn.HardConstraints()(torch.from_numpy(bags.facts[chosen]))
+
+
+def unrevised(self, hidden, odds, layout):
+    return odds.new_zeros(layout.bag.max() + 1, odds.shape[1])
+
+
+# Each gives a patch and further arguments of `extract`.
+PARTS = {
+    "nothing": lambda: (nullcontext(), {}),
+    "missing-data": lambda: (patch.object(known_names.KnownNames, "bonus", at_its_word), {}),
+    "finder": lambda: (nullcontext(), {"finder": CapitalsFinder()}),
+    "other-pairs": lambda: (patch.object(network.PairNetwork, "_revised", unrevised), {}),
+    "short-forms": lambda: (nullcontext(), {"linker": Linker()}),
+    "stems": lambda: (patch.object(study, "has_stemmer", lambda _: False), {}),
+    "nesting": lambda: (patch.object(study, "_NESTED", 1), {}),
+    "network": lambda: (nullcontext(), {"recipe": replace(DNMAR_AUTO, scorer="sparse")}),
+}
+
+
+def measured(task, part):
+    (patched, more), aliases = PARTS[part](), task / "aliases.csv"
+    inputs = task / "docs.jsonl.zst", task / "facts.csv", aliases if aliases.exists() else None
+    with patched, tempfile.TemporaryDirectory() as out:
+        extractor = extract(*inputs, workers=1, **more).extractor
+        extractor.extract(task / "labelled.jsonl", workers=1, min_score=0.05).save(out)
+        figures = score(out, task / "labelled.jsonl")
+    return f"{figures['f1']:.2f} ({figures['best']['f1']:.2f})"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=os.environ.get("DSIE_DATA"))
+    parser.add_argument("--tasks", default="newswire,russian")
+    parser.add_argument("--parts", default=",".join(PARTS))
+    options = parser.parse_args()
+    if options.data is None:
+        parser.error("give --data, or set DSIE_DATA")
+    for part in options.parts.split(","):
+        cells = [measured(options.data / "gold" / task, part) for task in options.tasks.split(",")]
+        print("|", " | ".join([part, *cells]), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()
