@@ -34,7 +34,7 @@ from dsie_torch.reading.mentions import Shard, Spool, as_shard, shards_of, spool
 from dsie_torch.reading.pretrained import TokenStates
 from dsie_torch.reading.reader import Reader
 from dsie_torch.reading.spacy_finder import SpacyFinder
-from dsie_torch.reading.study import study
+from dsie_torch.reading.study import MOST_OTHERS, OTHERS, study
 from dsie_torch.settings import DataSettings, NetworkSettings, changed
 from dsie_torch.shards import Workers, map_shards
 from dsie_torch.table import COLUMNS, NO_FACTS, Notes, TableSource, read_dictionary, read_facts
@@ -258,9 +258,12 @@ def extract(
     settings, skipped, how = ReadSettings.of(reading), Counter[str](), learning or LearnSettings()
     recipe, finder = _checked(recipe, "relations", how.features), settings.finder(finder)
     table, notes = read_facts(facts, aliases, lists)
-    tokens, where = (network_of(recipe) or NetworkSettings()).tokens, settings.where
+    network, where = network_of(recipe), settings.where
+    tokens, others = (network.tokens, OTHERS) if network else (NetworkSettings.tokens, MOST_OTHERS)
     with spooled(shards_of(docs, skipped, settings.progress), where) as spool:
-        chosen = study(spool, table, tokens, how.held_out, recipe.seed, settings.language, where)
+        chosen = study(
+            spool, table, tokens, how.held_out, recipe.seed, settings.language, where, others
+        )
         model, reader, metrics = learn(chosen, recipe, how, finder, linker, settings.progress)
         text = {"language": chosen.language, "stemmed": bool(reader.table.naming.stemmer)}
         metrics["settings"] |= asdict(how) | text

@@ -150,7 +150,7 @@ def learn(
         tokens = TokenNetwork(lexicon, network.width, states)
     pairs, bags = network_bags(study, linked)
     model, reports = learn_network(
-        linked, pairs, bags, tokens, KnownNames(), network, seed, device, progress
+        study, linked, pairs, bags, tokens, KnownNames(), network, seed, device, progress
     )
     calibrate(model, reader.joiners, linked, pairs)
     return Learned(model, reader, _network_metrics(model, bags, reports, recipe, network))

@@ -31,9 +31,12 @@ _ROLE_WEIGHT = 0.3
 _FAR_SHARE = 0.3  # of the unlisted pairs in two sentences, those that an epoch sees
 _KNOWN_SHARES = 0.3, 0.7, 1  # and of any with no, one or two known names
 _REPEATS = 0.5  # the power of its windows, by which a listed pair weighs less in each
-_LEARNED_BY_HEART = 0.9  # log-odds that e times the epochs take from a new fact
+_LEARNED_BY_HEART = 0.45  # log-odds that further epochs take from a new fact, at most
 _UNREAD = 0.03, 0.03, 0.25  # the weight of those in a window that has no listed fact
-_ESTIMATING = 2  # epochs after which the coverage is estimated
+_ESTIMATING, _ESTIMATING_STEPS = (
+    2,
+    130,
+)  # the epochs, or the steps, after which the coverage is estimated
 
 
 class _Lesson(Model):
@@ -114,6 +117,7 @@ def network_bags(study: Study, linked: Linked) -> tuple[Pairs, Bags]:
 
 
 def learn_network(
+    study: Study,
     linked: Linked,
     pairs: Pairs,
     bags: Bags,
@@ -129,11 +133,15 @@ def learn_network(
     pair = KeyTable().add(row_keys(*bags.pairs.T))
     # A pair that fills the text is stated in few of its windows, and must not drown the others.
     weights = np.where(listed, np.bincount(pair)[pair] ** -_REPEATS, 1)
+    related = listed.reshape(-1, 2).any(axis=1).repeat(2)
     # A table is filled a source at a time, so a window with none of its facts may hold new ones.
     assert bags.groups is not None and bags.known is not None
     unread = np.bincount(bags.groups, listed)[bags.groups] == 0
-    weights[unread] = np.array(_UNREAD)[bags.known[unread]]
-    related = listed.reshape(-1, 2).any(axis=1).repeat(2)
+    # But if the others are few, or hold only the table's pairs, they alone would mislead.
+    lacking = 1 - (~related & ~unread).sum() / related.sum()
+    weights[unread] = np.maximum(_UNREAD, max(lacking, study.rarity) * study.stands_for)[
+        bags.known[unread]
+    ]
     sentences = linked.text.sentence_of(linked.found.start[pairs.firsts])
     seen = np.where(related | (np.diff(sentences)[:, 0] == 0), 1, _FAR_SHARE)
     seen = seen * np.where(related, 1, np.array(_KNOWN_SHARES)[bags.known])
@@ -153,12 +161,13 @@ def learn_network(
     training = TrainerSettings(settings.epochs, device=device, learning_rate=_RATE)
     title = "learning facts" if progress else None
     trainer = trainer_for(lesson, bags, training, seed, _FEWEST_STEPS, title, drawn)
+    steps = trainer.total_steps() / trainer.settings.epochs
     for report in trainer.epochs():
         # Later the network knows the table by heart, and its best bags say nothing of coverage.
-        if report.epoch <= _ESTIMATING:
+        if report.epoch <= max(_ESTIMATING, _ESTIMATING_STEPS // steps):
             missing.renew(bags)
     tokens.swaps = None
     # Each further pass over a small text teaches it that the text's own new facts are none.
-    missing.lift.fill_(_LEARNED_BY_HEART * np.log(len(trainer.reports) / settings.epochs))
+    missing.lift.fill_(min(np.log(len(trainer.reports) / settings.epochs), _LEARNED_BY_HEART))
     model = Model(network, missing, labels=lesson.labels, arity=2)
     return model.to(lesson.device).eval(), trainer.reports

@@ -22,7 +22,10 @@ _SAMPLE = 4_000_000  # tokens that decide the language, and give the words their
 _STEMMING_GAIN, _SLACK = 1.05, 10  # in the pairs that meet
 _MOST_A_PAIR = 20  # windows
 _NESTED = 0.1  # of the pairs, those that meet only inside a longer name, from which names may nest
-_OTHERS, _FEWEST_OTHERS = 0.25, 3_000  # tokens with no pair: for each token with one, and in all
+# Text in which no pair meets, for each token in which one does: for the network, and at most.
+OTHERS, MOST_OTHERS = 0.25, 3.0
+_FEWEST_OTHERS, _ENOUGH_OTHERS = 3_000, 100_000  # tokens
+_RARE = 0.1, 0.3  # shares of the text in which pairs meet, between which `rarity` falls to 0
 _FAR = 2  # a pair in two sentences waits for this many rounds of the nearer ones
 _CONTEXT = 2  # windows before a chosen one, in which its short forms may be spelled out
 _FEWEST_HIDDEN = 10  # pairs, below which an estimate says nothing and the table has none to spare
@@ -38,6 +41,8 @@ class Study:
     shard: Shard  # the chosen passages
     windows: np.ndarray  # those of its windows that were chosen; the others are their context
     stating: np.ndarray  # those of the chosen in which a pair of the table meets
+    rarity: float  # from 0 to 1: how little of the text such windows are
+    stands_for: float  # how many windows each of the other chosen ones stands for
 
     @property
     def taught(self) -> Table:
@@ -188,14 +193,13 @@ def study(
     seed: int,
     language: str | None,
     where: Workers,
+    others: float = MOST_OTHERS,
 ) -> Study:
     """Choose about so many `tokens` around the table's pairs, but for a `held_out` share."""
     sample = [shard.text for shard in spool.sample(_SAMPLE)]
     language = language or language_of(sample[0])
     table = _stemmed(sample, table, language)
-    met, others, uses, named = zip(
-        *map_shards(_survey, table, enumerate(spool), where), strict=True
-    )
+    met, unmet, uses, named = zip(*map_shards(_survey, table, enumerate(spool), where), strict=True)
     trust, meetings = Trust.of(uses), pd.concat(met, ignore_index=True)
     meetings = _capped(meetings[trust.any_case | ~meetings["lowered"]])
     if meetings.empty:
@@ -209,19 +213,25 @@ def study(
         hidden[:] = False
     chosen = _chosen(meetings[~meetings["pair"].isin(pairs[hidden])], tokens)
     rest = (
-        pd.concat(others)
+        pd.concat(unmet)
         .drop_duplicates("wording")
         .sort_values(["surer", "wording"], ascending=False)
     )
-    rest = _first(rest, max(_FEWEST_OTHERS, _OTHERS * chosen["tokens"].sum()))
+    left, taken = rest["tokens"].sum(), chosen["tokens"].sum()
+    rarity = float(
+        np.interp(1 - sum(one["tokens"].sum() for one in unmet) / spool.tokens, _RARE, [1, 0])
+    )
+    wanted = min(left, MOST_OTHERS * taken)
+    rest = _first(rest, max(_FEWEST_OTHERS, others * taken, rarity * min(wanted, _ENOUGH_OTHERS)))
     shard, windows = _gathered(spool, pd.concat([chosen, rest], ignore_index=True))
+    passages = shard, np.unique(windows), np.unique(windows[: len(chosen)])
     return Study(
         table,
         hidden,
         trust,
         language,
         sample,
-        shard,
-        np.unique(windows),
-        np.unique(windows[: len(chosen)]),
+        *passages,
+        rarity,
+        wanted / max(rest["tokens"].sum(), 1),
     )
