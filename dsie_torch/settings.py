@@ -90,6 +90,7 @@ class NetworkSettings:
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
             require(value > 0, f"scorer.{name} must be above 0, not {value}")
+        require(self.width % 2 == 0, f"scorer.width must be even, not {self.width}")
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,10 @@ def triples(frame):
     return set(zip(frame["head"], frame["relation"], frame["tail"], strict=True))
 
 
+def likely(result):
+    return triples(result.facts.query("score >= 0.5 and not in_kb"))
+
+
 def stated(pairs):
     return {
         (pair.head, pair.relation, pair.tail)

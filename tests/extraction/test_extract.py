@@ -8,7 +8,7 @@ from dsie_torch import DNMAR_AUTO, DataSettings, Extractor, InputError, extract,
 from dsie_torch.data.generated import generate_pairs
 from dsie_torch.io.documents import Document
 from dsie_torch.io.tables import read_table
-from tests.extraction.conftest import QUICK, precision_and_recall, stated, triples
+from tests.extraction.conftest import QUICK, likely, precision_and_recall, stated, triples
 
 
 def sentences_of(pairs):
@@ -17,8 +17,7 @@ def sentences_of(pairs):
 
 def test_planted_facts_that_the_table_lacks_are_found(example, result):
     facts, known = result.facts, triples(example.table)
-    new = triples(facts[~facts["in_kb"]])
-    precision, recall = precision_and_recall(new, stated(example.pairs) - known)
+    precision, recall = precision_and_recall(likely(result), stated(example.pairs) - known)
     assert precision > 0.93 and recall > 0.8
     assert triples(facts[facts["in_kb"]]) == triples(facts) & known
     assert len(triples(facts)) == len(facts)
@@ -76,9 +75,9 @@ def test_repeated_sentences_count_once(example, result):
 
 def test_fifty_facts_of_one_relation_are_enough(example):
     table = example.table[example.table["relation"] == "works_for"][:50]
-    facts = extract(example.texts, table).facts
+    found = likely(extract(example.texts, table))
     truth = {fact for fact in stated(example.pairs) if fact[1] == "works_for"} - triples(table)
-    precision, recall = precision_and_recall(triples(facts[~facts["in_kb"]]), truth)
+    precision, recall = precision_and_recall(found, truth)
     assert precision > 0.85 and recall > 0.4
 
 
@@ -89,7 +88,8 @@ def test_uncased_text_is_read_with_the_names_of_a_list(example):
             names[kind].add(name)
     lists = {kind: sorted(members) for kind, members in names.items()}
     facts = extract([text.lower() for text in example.texts], example.table, lists=lists).facts
-    precision, recall = precision_and_recall(triples(facts), stated(example.pairs))
+    found = triples(facts.query("score >= 0.5"))
+    precision, recall = precision_and_recall(found, stated(example.pairs))
     assert precision > 0.9 and recall > 0.85
 
 
@@ -100,9 +100,14 @@ def test_the_users_own_spans_and_types_are_the_only_mentions(example):
             spans = [re.search(rf"\b{name}\b", text).span() for name in pair[:2]]
             mentions = tuple((*span, kind) for span, kind in zip(spans, pair.types, strict=True))
             documents.append(Document("d", f"{text} Ana Bo lives in Cedeton.", mentions))
-    result = extract(documents, example.table)
+    result = extract(documents, example.table, recipe=QUICK["recipe"])
     assert set(result.evidence["head_type"]) == {"person", "company"}
-    assert min(precision_and_recall(triples(result.facts), stated(example.pairs))) > 0.9
+    assert (
+        min(
+            precision_and_recall(triples(result.facts.query("score >= 0.5")), stated(example.pairs))
+        )
+        > 0.9
+    )
 
 
 def test_a_table_that_matches_nothing_says_why(example):

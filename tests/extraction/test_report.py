@@ -10,7 +10,10 @@ def test_the_report_filters_highlights_and_explains(example, page, tmp_path):
     extraction = extract(example.texts, example.table, **QUICK).extractor.extract(
         [*example.texts, f"{TRAP} as expected, Zuri Zamoka was born in Zelapaton."],
         pd.concat(
-            [example.table, pd.DataFrame([[TRAP + "!", TRAP, "x"]], columns=example.table.columns)]
+            [
+                example.table,
+                pd.DataFrame([[TRAP + " too", TRAP, "x"]], columns=example.table.columns),
+            ]
         ),
     )
     extraction.save(tmp_path)

@@ -63,7 +63,13 @@ def make(version, scratch):
         "perceptron": (*pairs, "model=dnmar_star"),
         "encoder": (*pairs, "model=dnmar_auto", *encoder),
         "types": ("train", "task=types", f"data.{docs}", f"data.facts={scratch}/types.csv"),
-        "extractor": ("extract", docs, f"facts={scratch}/facts.csv"),
+        "extractor": (
+            "extract",
+            docs,
+            f"facts={scratch}/facts.csv",
+            "scorer=network",
+            "scorer.width=16",
+        ),
         "tagger": (*tagging, f"lists={scratch}/seeds.csv"),
     }
     for kind, command in commands.items():

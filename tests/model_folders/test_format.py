@@ -28,8 +28,8 @@ def test_a_model_of_any_version_predicts_what_it_did(version, kind, tmp_path):
     folder = HERE / version
     expected = json.loads((folder / "expected.json").read_text())[kind]
     assert len(set(expected.values())) > 3
-    # An encoder's states are rounded to half precision, which another processor may do otherwise.
-    tolerance = 1e-2 if kind == "encoder" else 1e-4
+    # Another processor may round an encoder's half precision, or a network's sums, otherwise.
+    tolerance = {"encoder": 1e-2, "extractor": 1e-4 if version == 1 else 1e-2}.get(kind, 1e-4)
     assert scores_of(folder, kind, tmp_path) == pytest.approx(expected, rel=tolerance)
 
 
