@@ -29,7 +29,7 @@ def test_a_model_of_any_version_predicts_what_it_did(version, kind, tmp_path):
     expected = json.loads((folder / "expected.json").read_text())[kind]
     assert len(set(expected.values())) > 3
     # Another processor may round an encoder's half precision, or a network's sums, otherwise.
-    tolerance = {"encoder": 1e-2, "extractor": 1e-4 if version == 1 else 1e-2}.get(kind, 1e-4)
+    tolerance = {"encoder": 1e-2, "extractor": 1e-4 if version == "v1" else 1e-2}.get(kind, 1e-4)
     assert scores_of(folder, kind, tmp_path) == pytest.approx(expected, rel=tolerance)
 
 
