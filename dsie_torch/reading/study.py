@@ -25,7 +25,7 @@ _NESTED = 0.1  # of the pairs, those that meet only inside a longer name, from w
 # Text in which no pair meets, for each token in which one does: for the network, and at most.
 OTHERS, MOST_OTHERS = 0.25, 3.0
 _FEWEST_OTHERS, _ENOUGH_OTHERS = 3_000, 100_000  # tokens
-_RARE = 0.1, 0.3  # shares of the text in which pairs meet, between which `rarity` falls to 0
+_RARE = 0.1, 0.25  # shares of the text in which pairs meet, between which `rarity` falls to 0
 _FAR = 2  # a pair in two sentences waits for this many rounds of the nearer ones
 _CONTEXT = 2  # windows before a chosen one, in which its short forms may be spelled out
 _FEWEST_HIDDEN = 10  # pairs, below which an estimate says nothing and the table has none to spare
