@@ -1,5 +1,6 @@
 """The processes that `torchrun` starts: who holds which bags, and how they exchange tensors."""
 
+import importlib
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -119,6 +120,9 @@ def join_ranks(device: str | None = None) -> Iterator[Ranks]:
     if os.environ["GROUP_WORLD_SIZE"] == "1":  # each machine counts restarts for itself
         # After a restart, torchrun's store still holds the addresses of the ranks that died.
         store = dist.PrefixStore(os.environ["TORCHELASTIC_RESTART_COUNT"], store)
+    # An optimiser imports this. After the group starts it would keep the group alive, whose threads
+    # could then abort the process as it exits.
+    importlib.import_module("torch.distributed.nn")
     backend = "nccl" if device == "cuda" else "gloo"
     dist.init_process_group(backend, timeout=_PATIENCE, world_size=size, rank=rank, store=store)
     try:
