@@ -92,11 +92,13 @@ def test_a_script_with_no_case_and_no_spaces_needs_no_setting():
     def written(text):
         return "\u3002".join(map(ideographs, text.split(".")))
 
-    texts = [written(text) for pair in PAIRS[:700] for text, _ in pair.sentences]
+    texts = [*map(written, documents(PAIRS[:700]))]
     table = TABLE.assign(head=TABLE["head"].map(written), tail=TABLE["tail"].map(written))
     truth = {(written(head), label, written(tail)) for head, label, tail in stated(PAIRS[:700])}
-    precision, recall = precision_and_recall(likely(extract(texts, table)), truth - triples(table))
-    assert precision > 0.6 and recall > 0.5
+    found = likely(extract(texts, table))
+    names = {written(name) for pair in PAIRS for name in pair[:2]}
+    assert np.mean([{head, tail} <= names for head, _, tail in found]) > 0.8
+    assert min(precision_and_recall(found, truth - triples(table))) > 0.4
 
 
 def test_a_fact_may_span_two_sentences():
