@@ -130,6 +130,9 @@ def learn_network(
 ) -> tuple[Model, list[EpochReport]]:
     table, listed = linked.table, bags.facts.any(axis=1)
     assert bags.pairs is not None
+    known, found = np.flatnonzero(table.popularity[linked.links.entities]), linked.found
+    spans = np.stack([found.start[known], found.end[known]], 1)
+    tokens.swaps = Swaps(linked.text, tokens.lexicon, spans, linked.links.entities[known])
     pair = KeyTable().add(row_keys(*bags.pairs.T))
     # A pair that fills the text is stated in few of its windows, and must not drown the others.
     weights = np.where(listed, np.bincount(pair)[pair] ** -_REPEATS, 1)
@@ -139,15 +142,14 @@ def learn_network(
     unread = np.bincount(bags.groups, listed)[bags.groups] == 0
     # But if the others are few, or hold only the table's pairs, they alone would mislead.
     lacking = 1 - (~related & ~unread).sum() / related.sum()
-    weights[unread] = np.maximum(_UNREAD, max(lacking, study.rarity) * study.stands_for)[
+    # A table about a few names has no say on the rest of the text.
+    rarity = study.rarity * (not tokens.swaps.share)
+    weights[unread] = np.maximum(_UNREAD, max(lacking, rarity) * study.stands_for)[
         bags.known[unread]
     ]
     sentences = linked.text.sentence_of(linked.found.start[pairs.firsts])
     seen = np.where(related | (np.diff(sentences)[:, 0] == 0), 1, _FAR_SHARE)
     seen = seen * np.where(related, 1, np.array(_KNOWN_SHARES)[bags.known])
-    known, found = np.flatnonzero(table.popularity[linked.links.entities]), linked.found
-    spans = np.stack([found.start[known], found.end[known]], 1)
-    tokens.swaps = Swaps(linked.text, tokens.lexicon, spans, linked.links.entities[known])
     bags = replace(bags, weights=(weights / seen).astype(np.float32))
     with seeded(seed):
         network = PairNetwork(tokens, bags.facts.shape[1], *_shared_wordings(pairs, bags))
