@@ -28,6 +28,7 @@ from dsie_torch.training import EpochReport, seeded
 
 _FINDER_WIDTH, _RATE, _FEWEST_STEPS = 96, 3e-3, 400
 _ROLE_WEIGHT = 0.3
+_FEW_NAMES = 0.75  # the share of swapped names, from which a table is about only a few
 _FAR_SHARE = 0.3  # of the unlisted pairs in two sentences, those that an epoch sees
 _KNOWN_SHARES = 0.3, 0.7, 1  # and of any with no, one or two known names
 _REPEATS = 0.5  # the power of its windows, by which a listed pair weighs less in each
@@ -143,7 +144,7 @@ def learn_network(
     # But if the others are few, or hold only the table's pairs, they alone would mislead.
     lacking = 1 - (~related & ~unread).sum() / related.sum()
     # A table about a few names has no say on the rest of the text.
-    rarity = study.rarity * (not tokens.swaps.share)
+    rarity = study.rarity * (tokens.swaps.share < _FEW_NAMES)
     weights[unread] = np.maximum(_UNREAD, max(lacking, rarity) * study.stands_for)[
         bags.known[unread]
     ]
