@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from dsie_torch.facts.votes import NAME_DOUBT, scores_of, votes_of
+from dsie_torch.facts.votes import name_doubt, scores_of, votes_of
 from dsie_torch.nn import Model
 from dsie_torch.reading.matching import Matches
 from dsie_torch.reading.mentions import Shard
@@ -85,10 +85,6 @@ def _together(linked: Linked, documents: np.ndarray, entities: np.ndarray) -> np
     return np.diff(both.indptr) > 0
 
 
-def _doubt(linked: Linked, confidence: np.ndarray) -> np.ndarray:
-    return linked.best_in_document(confidence) ** NAME_DOUBT
-
-
 @dataclass(frozen=True)
 class Judge:
     """How mentions become votes, and votes scores. This one judges pairs."""
@@ -113,7 +109,7 @@ class Judge:
     def votes(self, linked: Linked) -> tuple[pd.DataFrame, int]:
         """As `votes_of`; and how many pairs, or single mentions, were scored."""
         pairs = document_pairs(linked) if self._reads_documents else sentence_pairs(linked)
-        doubt = _doubt(linked, linked.found.confidence)
+        doubt = name_doubt(linked, linked.found.confidence)
         parts = in_parts(pairs)
         votes = [votes_of(self.model, self.reader.joiners, linked, part, doubt) for part in parts]
         return pd.concat(votes), len(pairs.firsts) // 2
@@ -136,9 +132,9 @@ class Judge:
         best, roles = best_first(votes).drop_duplicates("fact"), ROLES[linked.table.arity]
         best = best[best["chance"] >= self.faintest]
         arguments = best[[*range(len(roles))]].to_numpy()
-        unaided = _doubt(linked, linked.unaided) / _doubt(linked, linked.found.confidence).clip(
-            1e-9
-        )
+        unaided = name_doubt(linked, linked.unaided) / name_doubt(
+            linked, linked.found.confidence
+        ).clip(1e-9)
         return describe(linked, arguments).assign(
             **{name: best[name].to_numpy() for name in ("fact", "label", "chance")},
             **{f"{role}_unaided": unaided[arguments[:, at]] for at, role in enumerate(roles)},

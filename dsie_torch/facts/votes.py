@@ -16,7 +16,7 @@ from dsie_torch.reading.reader import Linked
 _FAINT = 0.03  # the lowest chance that counts as a vote
 _PERCEPTRON_SCALE = 4.0  # a lead of this much over NA counts as one unit of log-odds
 _IN_A_LIST = 0.9  # of what is said of a list's nearest name, the share that holds for another
-NAME_DOUBT = 0.5  # the power of a name's confidence, in its facts' scores
+_NAME_DOUBT = 0.5  # the power of a name's confidence, in its facts' scores
 _FOUND, _MOST_LIFT, _MOST_WINDOWS = 0.73, 3.0, 1_500
 _CAUTION = 0.45  # of its log-odds above 0, the share that a fact keeps: names are often cut wrongly
 
@@ -29,6 +29,11 @@ def _chances(model: Model, scores: torch.Tensor) -> torch.Tensor:
     if type(model.loss) is PerceptronLoss and model.arity != 1:
         return (leads / _PERCEPTRON_SCALE).sigmoid() * (leads == leads.amax(1, True)) * (leads > 0)
     return scores.softmax(1)[:, 1:]
+
+
+def name_doubt(linked: Linked, confidence: np.ndarray) -> np.ndarray:
+    """[mentions] The share of a fact's chance that each name leaves it."""
+    return linked.best_in_document(confidence) ** _NAME_DOUBT
 
 
 def _corrected(
@@ -101,7 +106,7 @@ def calibrate(model: Model, joiners: np.ndarray | None, linked: Linked, pairs: P
     Where a table lists few of the facts about the names that it knows, a network ends too unsure.
     """
     assert isinstance(model.missing, KnownNames)
-    doubt = linked.best_in_document(linked.found.confidence) ** NAME_DOUBT
+    doubt = name_doubt(linked, linked.found.confidence)
     related = linked.table.facts_of(linked.links.entities[pairs.firsts]).sum(axis=1) > 0
     ends = pairs.candidates.windows[pairs.offsets[:-1], 1]
     windows = np.random.default_rng(0).permutation(np.unique(ends[related]))[:_MOST_WINDOWS]

@@ -1,6 +1,7 @@
 """One pass over the documents, which chooses the passages to learn from."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,7 @@ class Study:
     rarity: float  # from 0 to 1: how little of the text such windows are
     stands_for: float  # how many windows each of the other chosen ones stands for
 
-    @property
+    @cached_property
     def taught(self) -> Table:
         return self.table.take(~self.hidden)
 
