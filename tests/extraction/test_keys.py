@@ -25,7 +25,7 @@ class Capitalised(MentionFinder):
         return Found.of_characters(text, (m.span() for m in re.finditer(self.pattern, text.string)))
 
 
-class Plain(Linker):
+class Unlinked(Linker):
     pass
 
 
@@ -75,14 +75,14 @@ def test_python_refuses_the_same_and_passes_on_the_epochs():
 
 def test_own_finder_and_linker_are_trained_with_saved_and_loaded(cli, example, tmp_path):  # noqa: F811
     docs, table = f"docs={example.folder}/docs", f"facts={example.folder}/facts.csv"
-    own = f"finder.target={__name__}.Capitalised", f"linker.target={__name__}.Plain"
+    own = f"finder.target={__name__}.Capitalised", f"linker.target={__name__}.Unlinked"
     wider = "+finder.settings.words=3"
     assert cli("extract", docs, table, "scorer=sparse", *own, wider, f"out={tmp_path}/a") is None
     assert cli("extract", docs, f"model_dir={tmp_path}/a/model", *own, f"out={tmp_path}/b") is None
     assert (tmp_path / "a/facts.csv").read_text() == (tmp_path / "b/facts.csv").read_text()
     assert json.loads((tmp_path / "b/metrics.json").read_text())["facts"]["new"] > 100
     reader = Extractor.load(tmp_path / "b/model").reader
-    assert (reader.finder.pattern, type(reader.linker)) == (Capitalised(3).pattern, Plain)
+    assert (reader.finder.pattern, type(reader.linker)) == (Capitalised(3).pattern, Unlinked)
 
 
 def test_an_encoder_that_two_parts_share_is_saved_and_loaded_once(tmp_path):
