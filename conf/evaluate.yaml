@@ -1,5 +1,6 @@
 defaults:
   - run
+  - files
   - scorer: default  # or custom, to name the class of a model of your own
   - _self_
 

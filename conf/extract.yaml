@@ -1,5 +1,6 @@
 defaults:
   - run
+  - files
   - shards
   - side_info: none
   - inference: local_search

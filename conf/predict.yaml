@@ -1,5 +1,6 @@
 defaults:
   - command
+  - files
   - scorer: default  # or custom, to name the class of a model of your own
   - _self_
 

@@ -1,5 +1,6 @@
 defaults:
   - command
+  - files
   - _self_
 
 run: ???       # a folder that dsie extract wrote

@@ -1,5 +1,6 @@
 defaults:
   - run
+  - files
   - shards
   - _self_
 

@@ -1,5 +1,6 @@
 defaults:
   - run
+  - files
   - data: default
   - side_info: none
   - inference: local_search

@@ -10,6 +10,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 PATH_KEYS = frozenset(
     {"aliases", "cache", "dev", "docs", "facts", "input", "kb", "lists", "model_dir", "out"}
     | {"encoder", "labelled", "output", "patterns", "run", "seeds", "stop_words", "test", "train"}
+    | {"encoding", "spacy"}
 )
 
 
@@ -50,5 +51,5 @@ def quote_paths(argument: str, multirun: bool) -> str:
     already_quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "'\""
     if key.lstrip("+").split(".")[-1] not in PATH_KEYS or value in ("", "null") or already_quoted:
         return argument
-    swept = multirun and key != "out" and not _exists(value)
+    swept = multirun and key not in ("out", "encoding") and not _exists(value)
     return f"{key}={','.join(map(_quote, value.split(',') if swept else [value]))}"

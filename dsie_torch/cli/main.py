@@ -53,13 +53,15 @@ def _run(command: str, arguments: list[str]) -> None:
     from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
     from dsie_torch.cli.arguments import quote_paths
+    from dsie_torch.io.scope import reading_files
     from dsie_torch.scratch import sweep_scratch
 
     @hydra.main(config_path=str(config_folder()), config_name=command, version_base="1.3")
     def job(config: DictConfig) -> object:
         try:
             sweep_scratch()
-            return _load(command).run(config)
+            with reading_files(config.get("encoding")):
+                return _load(command).run(config)
         except MissingMandatoryValue as error:
             sys.exit(f"error: {error.full_key}= is required; see dsie {command} --help")
         except (InputError, OSError) as error:

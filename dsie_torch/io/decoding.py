@@ -1,18 +1,24 @@
-"""Files as text, whichever way they were saved."""
+"""Files as text, in the encoding that the user states."""
 
+import codecs
 import io
+import json
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
-import charset_normalizer
+import orjson
 
-from dsie_torch.errors import InputError, require
+from dsie_torch.errors import InputError
 from dsie_torch.io.files import StrPath, open_bytes
+from dsie_torch.io.scope import encoding_of
 
 _COMPRESSIONS = (".gz", ".zst", ".xz", ".bz2")
-_SAMPLE_BYTES = 8 << 20
+_PART = 1 << 16  # characters
+_LONG_NUMBER = re.compile(r'": ?-?\d{19}')
+_HALF_PAIR = re.compile("[\ud800-\udfff]")
 
 
 def format_of(path: StrPath) -> str:
@@ -24,31 +30,55 @@ def format_of(path: StrPath) -> str:
     return (file.with_suffix("") if file.suffix.lower() in _COMPRESSIONS else file).suffix.lower()
 
 
-def _encoding(path: StrPath) -> str:
+@contextmanager
+def _decoded(path: StrPath, errors: str, newline: str | None = None) -> Iterator[IO[str]]:
+    codec = codecs.lookup(encoding_of(Path(path))).name
     with open_bytes(path) as stream:
-        sample = stream.read(_SAMPLE_BYTES)
-    if len(sample) == _SAMPLE_BYTES:
-        cut = max(sample.rfind(b" "), sample.rfind(b"\n"), 0)
-        sample = sample[: cut + cut % 2]  # between two characters in each of the encodings
-    try:  # a detector would take valid UTF-8 with rare characters for Windows-1252
-        encoding, text = "utf-8-sig", sample.decode()
-    except UnicodeDecodeError:
-        match = charset_normalizer.from_bytes(sample, cp_isolation=["utf_16", "cp1252"]).best()
-        encoding, text = (match.encoding, str(match)) if match else ("", "")
-    require(
-        encoding and text.count("\0", 0, 4096) < 4,
-        f"{path} is not text in UTF-8, UTF-16 or Windows-1252: save it as UTF-8",
+        yield io.TextIOWrapper(stream, "utf-8-sig" if codec == "utf-8" else codec, errors, newline)
+
+
+def _first_bad_line(path: StrPath) -> int:
+    """Where marking the bad bytes and dropping them first give different text."""
+    line = 1
+    with _decoded(path, "replace") as marked, _decoded(path, "ignore") as dropped:
+        with suppress(UnicodeError):  # UTF-16 with no byte-order mark
+            while (part := marked.readline(_PART)) and part == dropped.readline(_PART):
+                line += part.endswith("\n")
+        return line
+
+
+def _not_text(path: StrPath, line: int, example: str) -> InputError:
+    return InputError.at(
+        path,
+        line,
+        f"not text in {encoding_of(Path(path))}: save the file as UTF-8, or state its encoding, as "
+        f"in encoding={example}:{Path(path).name} (for all files, encoding={example})",
     )
-    return encoding
 
 
 @contextmanager
 def open_text(path: StrPath, newline: str | None = None) -> Iterator[IO[str]]:
-    """Stream a file, maybe compressed, in UTF-8, UTF-16 or Windows-1252."""
-    encoding = _encoding(path)
-    with open_bytes(path) as stream:
-        try:
-            yield io.TextIOWrapper(stream, encoding, newline=newline)
-        except UnicodeDecodeError as error:
-            near = error.object[max(0, error.start - 20) : error.end + 20]
-            raise InputError(f"{path} mixes encodings, at {near!r}: save it as UTF-8") from error
+    """Stream a file, maybe compressed, in the job's encoding: UTF-8 unless another is stated."""
+    try:
+        with _decoded(path, "replace") as stream:
+            if stream.read(4096).count("\0") >= 4:  # valid in most encodings, but never text
+                raise _not_text(path, 1, "utf-16")
+        with _decoded(path, "strict", newline) as stream:
+            yield stream
+    except UnicodeError as error:
+        raise _not_text(path, _first_bad_line(path), "cp1252") from error
+
+
+def parse_json(text: str) -> Any:
+    """All that Python's `json.dumps` writes: NaN, long integers, and half an emoji, as U+FFFD."""
+    if not _LONG_NUMBER.search(text):  # which orjson would round
+        with suppress(orjson.JSONDecodeError):
+            return orjson.loads(text)
+    try:
+        return json.loads(
+            _HALF_PAIR.sub("\ufffd", json.dumps(json.loads(text), ensure_ascii=False))
+        )
+    except json.JSONDecodeError:
+        raise
+    except (RecursionError, ValueError) as error:
+        raise json.JSONDecodeError("nested too deeply, or an endless number", text, 0) from error

@@ -78,7 +78,7 @@ def document_files(source: DocumentSource, skipped: Counter[str] | None = None) 
         return []
     require("\n" not in str(source), "a string is taken as a path: give texts as a list")
     path = Path(source).expanduser()
-    if path.is_file():
+    if os.path.exists(path) and not path.is_dir():  # noqa: PTH110 - a long glob must not raise
         return [path]
     found = [str(path)] if path.is_dir() else glob.glob(str(path), recursive=True)  # noqa: PTH207
     require(found, f"{source}: no such file or folder")

@@ -15,6 +15,7 @@ from xopen import xopen
 
 from dsie_torch.errors import InputError, require
 from dsie_torch.io.limits import metered
+from dsie_torch.io.scope import copy_of
 from dsie_torch.scratch import scratch_folder
 
 StrPath = str | os.PathLike[str]
@@ -25,7 +26,7 @@ def existing_file(path: StrPath) -> Path:
     file = Path(path).expanduser()
     require(not file.is_dir(), f"{path} is a folder, but a file is needed")
     require(file.exists(), f"{path}: no such file")
-    return file
+    return file if file.is_file() else copy_of(file)
 
 
 @contextmanager

@@ -1,18 +1,18 @@
 """Read a file of instances, telling its format by its content."""
 
 from collections.abc import Callable, Iterator
+from json import JSONDecodeError
 from typing import IO, Any
-
-import orjson
 
 from dsie_torch.errors import InputError
 from dsie_torch.io.corpus import BadRow, Corpus, CorpusBuilder
+from dsie_torch.io.decoding import open_text, parse_json
 from dsie_torch.io.files import StrPath, open_bytes
 from dsie_torch.io.formats import cotype, hoffmann, lin, multir, opennre, tacred, tagged
 from dsie_torch.io.limits import bounded_lines, read_whole
+from dsie_torch.io.scope import reads_files
 
 Parser = Callable[[CorpusBuilder, Any], None]
-_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 
 def _parser_for(row: Any) -> Parser:
@@ -30,28 +30,25 @@ def _parser_for(row: Any) -> Parser:
     )
 
 
-def _json_problem(error: orjson.JSONDecodeError) -> str:
+def _json_problem(error: JSONDecodeError) -> str:
     return f"broken JSON at column {error.colno}: {error.msg}"
 
 
-def _lines(stream: IO[bytes], path: StrPath, is_json: bool) -> Iterator[tuple[str, int, Any]]:
+def _lines(stream: IO[str], path: StrPath, is_json: bool) -> Iterator[tuple[str, int, Any]]:
     for number, line in enumerate(bounded_lines(stream, path), 1):
-        line = line.removeprefix(_BYTE_ORDER_MARK).rstrip(b"\r\n")
-        if not line or line.isspace():
+        if line.isspace():
             continue
         try:
-            text = line.decode()
-            yield "line", number, orjson.loads(text) if is_json else text
-        except UnicodeDecodeError as error:
-            raise InputError.at(path, number, "not UTF-8 text; save the file as UTF-8") from error
-        except orjson.JSONDecodeError as error:
+            line = line.removeprefix("\ufeff").rstrip("\r\n")
+            yield "line", number, parse_json(line) if is_json else line
+        except JSONDecodeError as error:
             raise InputError.at(path, number, _json_problem(error)) from error
 
 
-def _items(stream: IO[bytes], path: StrPath) -> Iterator[tuple[str, int, Any]]:
+def _items(stream: IO[str], path: StrPath) -> Iterator[tuple[str, int, Any]]:
     try:
-        items = orjson.loads(read_whole(stream, path).removeprefix(_BYTE_ORDER_MARK))
-    except orjson.JSONDecodeError as error:
+        items = parse_json(read_whole(stream, path))
+    except JSONDecodeError as error:
         raise InputError.at(path, error.lineno, _json_problem(error)) from error
     return (("item", number, item) for number, item in enumerate(items, 1))
 
@@ -66,19 +63,22 @@ def _add_rows(corpus: CorpusBuilder, rows: Iterator[tuple[str, int, Any]], path:
             raise InputError(f"{path}, {unit} {number}: {problem}") from problem
 
 
-def read_instances(path: StrPath) -> Corpus:
+@reads_files
+def read_instances(path: StrPath, *, encoding: str | None = None) -> Corpus:
     """Read OpenNRE, CoType, TACRED, Lin, Hoffmann's judgements, MultiR protobuf or CoNLL."""
-    with open_bytes(path) as stream:
-        start = stream.read(4096)
-    first = start.removeprefix(_BYTE_ORDER_MARK).lstrip()[:1]
     corpus = CorpusBuilder()
-    with open_bytes(path) as stream:
-        if multir.looks_like(start):
-            multir.add_bags(corpus, stream, str(path))
-        elif tagged.looks_like(start):
+    with open_bytes(path) as one, open_bytes(path) as other:
+        if multir.looks_like(one.read(4096)):
+            multir.add_bags(corpus, other, str(path))
+            return corpus.build(str(path))
+    with open_text(path) as stream:
+        start = stream.read(4096)
+    first = start.lstrip()[:1]
+    with open_text(path) as stream:
+        if tagged.looks_like(start):
             tagged.add_sentences(corpus, path)
-        elif first == b"[":
+        elif first == "[":
             _add_rows(corpus, _items(stream, path), path)
         else:
-            _add_rows(corpus, _lines(stream, path, is_json=first == b"{"), path)
+            _add_rows(corpus, _lines(stream, path, is_json=first == "{"), path)
     return corpus.build(str(path))

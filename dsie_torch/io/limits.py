@@ -58,11 +58,12 @@ def metered(stream: IO[bytes], stored: IO[bytes], path: _Path) -> IO[bytes]:
     return io.BufferedReader(checked, _CHUNK)
 
 
-def read_whole(stream: IO[bytes], path: _Path) -> bytes:
-    whole = io.BytesIO()
-    while whole.write(stream.read(_CHUNK)):
-        check_whole(path, whole.tell())
-    return whole.getvalue()
+def read_whole(stream: IO[AnyStr], path: _Path) -> AnyStr:
+    parts, size = [], 0
+    while part := stream.read(_CHUNK):
+        check_whole(path, size := size + len(part))
+        parts.append(part)
+    return part.join(parts)
 
 
 def bounded_lines(stream: IO[AnyStr], path: _Path) -> Iterator[AnyStr]:

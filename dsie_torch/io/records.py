@@ -8,14 +8,14 @@ import re
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
+from json import JSONDecodeError
 from typing import Any
 
-import orjson
 import pandas as pd
 
 from dsie_torch.errors import InputError, require
 from dsie_torch.io import limits
-from dsie_torch.io.decoding import format_of, open_text
+from dsie_torch.io.decoding import format_of, open_text, parse_json
 from dsie_torch.io.files import StrPath, existing_file, open_bytes
 
 JSON_FORMATS = (".jsonl", ".ndjson", ".json")
@@ -226,8 +226,8 @@ def _json_lines(path: StrPath, columns: _Columns) -> Iterator[Record]:
             if not text.strip():
                 continue
             try:
-                record = orjson.loads(text)
-            except orjson.JSONDecodeError as error:
+                record = parse_json(text)
+            except JSONDecodeError as error:
                 kind = MissingColumns if keys is None else InputError
                 raise kind.at(path, line, f"not one JSON object a line: {error.msg}") from error
             if not isinstance(record, dict):

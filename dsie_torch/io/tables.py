@@ -13,6 +13,7 @@ from dsie_torch.errors import InputError, require
 from dsie_torch.io.decoding import format_of
 from dsie_torch.io.files import StrPath, atomic
 from dsie_torch.io.records import as_text, escape, read_records, source_name
+from dsie_torch.io.scope import reads_files
 
 FORMATS = "csv", "tsv", "parquet", "jsonl"  # that are written
 
@@ -24,8 +25,13 @@ class Rows:
     lines: list[int]  # where in the file each row of `frame` starts
 
 
+@reads_files
 def read_table(
-    source: StrPath | pd.DataFrame, columns: Sequence[str], optional: Sequence[str] = ()
+    source: StrPath | pd.DataFrame,
+    columns: Sequence[str],
+    optional: Sequence[str] = (),
+    *,
+    encoding: str | None = None,
 ) -> Rows:
     """Read `columns` as stripped text. A row with one of them empty is skipped and counted."""
     names, needed = [*columns, *optional], len(columns)

@@ -30,6 +30,7 @@ from dsie_torch.io.name_lists import NameLists, read_name_lists
 from dsie_torch.io.outputs import output_folder
 from dsie_torch.io.records import source_name
 from dsie_torch.io.report import write_report
+from dsie_torch.io.scope import reads_files
 from dsie_torch.io.tables import Rows, read_table, write_table
 from dsie_torch.shards import Workers
 
@@ -215,6 +216,7 @@ def _review_seeds(seeds: Seeds, mentions: np.ndarray, metrics: dict[str, Any]) -
             notes.append(f"{label} rests on {found} of its seeds; ten or more give a better list.")
 
 
+@reads_files
 def expand(
     docs: DocumentSource,
     seeds: NameLists,
@@ -223,6 +225,7 @@ def expand(
     cache: StrPath | None = None,
     workers: int | None = None,
     cluster: str | None = None,
+    encoding: str | None = None,
     **options: Any,
 ) -> Expansion:
     """Find more names like `seeds` in `docs`. `options` are the fields of `ExpandSettings`."""
@@ -264,6 +267,7 @@ def expand(
         return _result(corpus, grown, frames, capitalised, metrics)
 
 
+@reads_files
 def find_with_patterns(
     docs: DocumentSource,
     patterns: StrPath | pd.DataFrame,
@@ -272,6 +276,7 @@ def find_with_patterns(
     cache: StrPath | None = None,
     workers: int | None = None,
     cluster: str | None = None,
+    encoding: str | None = None,
     **options: Any,
 ) -> Expansion:
     """List the names that fill `patterns`, a table such as `Expansion.patterns`, in `docs`."""

@@ -20,6 +20,7 @@ from dsie_torch.io.documents import Document, DocumentSource, document_files
 from dsie_torch.io.files import StrPath, fingerprint, write_json
 from dsie_torch.io.name_lists import NameLists
 from dsie_torch.io.outputs import output_folder
+from dsie_torch.io.scope import reads_files
 from dsie_torch.io.tables import FORMATS, write_table
 from dsie_torch.nn import Model
 from dsie_torch.nn.components import load_components
@@ -48,6 +49,7 @@ class ReadSettings:
     min_score: float | None = None  # the lowest that is listed: 0.3 for relations, 0 for types
     language: str | None = None  # an ISO 639-1 code; by default the text's function words tell
     spacy: str | None = None  # a spaCy pipeline, to find and type the names
+    encoding: str | None = None  # of text files; by default UTF-8
     workers: int | None = None
     cluster: str | None = None
     progress: bool = False
@@ -152,6 +154,7 @@ class Extractor:
         }
         return Extraction(facts, known, metrics, self)
 
+    @reads_files
     def extract(
         self,
         docs: DocumentSource,
@@ -242,6 +245,7 @@ def _checked(recipe: Recipe, task: str, features: str | None) -> Recipe:
     return recipe
 
 
+@reads_files
 def extract(
     docs: DocumentSource,
     facts: TableSource,
@@ -278,6 +282,7 @@ def extract(
     return replace(result, metrics=result.metrics | more)
 
 
+@reads_files
 def extract_types(
     docs: DocumentSource,
     facts: TableSource,

@@ -20,6 +20,7 @@ from dsie_torch.io.documents import document_files
 from dsie_torch.io.download import forgetting_bad_downloads, local_copy
 from dsie_torch.io.files import StrPath, fingerprint
 from dsie_torch.io.instances import read_instances
+from dsie_torch.io.scope import reads_files
 from dsie_torch.io.tables import read_table
 from dsie_torch.pipelines.learning import sentence_data
 from dsie_torch.pipelines.prepared import Prepared, read_splits, with_splits
@@ -152,7 +153,10 @@ def _generated(task: str, folder: Path) -> dict[str, str]:
 
 
 @forgetting_bad_downloads()
-def prepare(data: DataSettings, seed: int = 0, cache: StrPath | None = None) -> Prepared:
+@reads_files
+def prepare(
+    data: DataSettings, seed: int = 0, cache: StrPath | None = None, *, encoding: str | None = None
+) -> Prepared:
     """Read and featurise. `cache` is a folder that keeps the result for other runs and jobs."""
     require(seed >= 0, f"seed must be 0 or more, not {seed}")
     with scratch_folder() as scratch:

@@ -13,6 +13,7 @@ from dsie_torch.evaluation.calibration import calibration
 from dsie_torch.evaluation.curves import precision_recall
 from dsie_torch.io.files import StrPath
 from dsie_torch.io.records import MissingColumns, as_text, read_records, source_name
+from dsie_torch.io.scope import reading_files, reads_files
 from dsie_torch.io.tables import FORMATS, read_table
 from dsie_torch.table import COLUMNS, TableSource
 from dsie_torch.text.naming import name_key
@@ -71,6 +72,7 @@ def _numbered(facts: list[set[Spelling]]) -> dict[Spelling, int]:
     return {spelling: root(number) for spelling, number in first.items()}
 
 
+@reading_files("utf-8")
 def _read_run(run: StrPath) -> tuple[pd.DataFrame, set[Spelling]]:
     """Its rows, best first, and its table: the rows that are `in_kb`, and the unstated ones."""
     folder = Path(run).expanduser()
@@ -107,7 +109,8 @@ def _figures(rows: pd.DataFrame, total: int) -> dict[str, Any]:
     }
 
 
-def score(run: StrPath, labelled: TableSource) -> dict[str, Any]:
+@reads_files
+def score(run: StrPath, labelled: TableSource, *, encoding: str | None = None) -> dict[str, Any]:
     """Figures for the facts that the run's table lacks, with the same for each of `relations`.
 
     A second row for one fact is wrong, since a reader would have to remove it.

@@ -16,6 +16,7 @@ from dsie_torch.io.corpus import Corpus
 from dsie_torch.io.files import StrPath, fingerprint, open_bytes, write_json
 from dsie_torch.io.instances import read_instances
 from dsie_torch.io.outputs import METRICS, output_file, output_folder, score_files
+from dsie_torch.io.scope import reads_files
 from dsie_torch.nn import Model
 from dsie_torch.nn.classifier import log_probabilities
 
@@ -57,6 +58,7 @@ def _holds_predictions(file: Path) -> bool:
         return False
 
 
+@reads_files
 def predict(
     model: Model,
     source: StrPath,
@@ -64,6 +66,7 @@ def predict(
     explain: int = 0,
     *,
     overwrite: bool = False,
+    encoding: str | None = None,
 ) -> Corpus:
     """Write `predictions` as JSON lines, and return the corpus that was read."""
     require(explain >= 0, f"explain must be 0 or more, not {explain}")
@@ -75,8 +78,14 @@ def predict(
     return corpus
 
 
+@reads_files
 def evaluate(
-    model: Model, test: StrPath, out: StrPath | None = None, *, overwrite: bool = False
+    model: Model,
+    test: StrPath,
+    out: StrPath | None = None,
+    *,
+    overwrite: bool = False,
+    encoding: str | None = None,
 ) -> dict[str, Any]:
     """The metrics on a test file. With `out`, they and the plots are written there."""
     names = METRICS, *score_files("test")

@@ -24,6 +24,7 @@ from dsie_torch.io.model_folder import new_model_folder, opened_model_folder
 from dsie_torch.io.name_lists import NameLists, read_name_lists
 from dsie_torch.io.outputs import model_files
 from dsie_torch.io.records import source_name
+from dsie_torch.io.scope import reads_files
 from dsie_torch.io.tables import write_table
 from dsie_torch.shards import Workers, map_shards
 from dsie_torch.shards.batches import document_groups, text_of
@@ -104,8 +105,14 @@ class Tagger:
         self.about = about  # its types, and what it was trained on
 
     @classmethod
+    @reads_files
     def fit(
-        cls, train: StrPath | Sequence[Sentence], lists: NameLists | None = None, **options: Any
+        cls,
+        train: StrPath | Sequence[Sentence],
+        lists: NameLists | None = None,
+        *,
+        encoding: str | None = None,
+        **options: Any,
     ) -> "Tagger":
         """Train on a CoNLL file. `options` are the fields of `TagSettings`."""
         settings = TagSettings(**options)
@@ -135,7 +142,10 @@ class Tagger:
         }
         return cls(Crf.train(kept, used, names, settings), about)
 
-    def evaluate(self, test: StrPath | Sequence[Sentence]) -> dict[str, Any]:
+    @reads_files
+    def evaluate(
+        self, test: StrPath | Sequence[Sentence], *, encoding: str | None = None
+    ) -> dict[str, Any]:
         """Entity-level scores from 0 to 1, over the types asked for in training, or all."""
         sentences = _sentences(test)
         if any(len(one.columns) != self.about["columns"] for one in sentences):
@@ -144,6 +154,7 @@ class Tagger:
         found = map(list, self._crf.predict(sentences))
         return {"protocol": "entity-level"} | span_scores((one.spans for one in gold), found)
 
+    @reads_files
     def tag(
         self,
         docs: DocumentSource,
@@ -151,6 +162,7 @@ class Tagger:
         *,
         workers: int | None = None,
         cluster: str | None = None,
+        encoding: str | None = None,
     ) -> pd.DataFrame:
         """A row for each mention. `start` and `end` count characters of the document's text."""
         documents = tqdm(read_documents(docs, skipped), unit=" docs", disable=None, delay=2)

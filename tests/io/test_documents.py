@@ -13,7 +13,7 @@ from dsie_torch.io import documents
 from dsie_torch.io.documents import Document, document_files, read_documents
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_plain_text(tmp_path, encoding):
     text = "\r\nS&amp;P rose.\r\nCafé cut&copy;\r\n \r\n\r\nR&D; next\r\n"
     (tmp_path / "a.txt").write_bytes(text.encode(encoding))

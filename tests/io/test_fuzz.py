@@ -22,6 +22,7 @@ from dsie_torch.io.documents import read_documents
 from dsie_torch.io.formats.multir import bag_message
 from dsie_torch.io.instances import read_instances
 from dsie_torch.io.name_lists import read_name_lists
+from dsie_torch.io.tables import read_table
 from dsie_torch.pipelines.expand import read_patterns
 from dsie_torch.shards.batches import document_groups, text_of
 
@@ -93,7 +94,10 @@ SAMPLES = {
     "docs.jsonl": (documents, lines({"id": 1, "text": TEXT, "mentions": MENTIONS})),
     "docs.csv": (documents, f'id,text\n1,"{TEXT}\n""{TEXT}"""\n2,{TEXT}\n'.encode()),
     "names.csv": (read_name_lists, NAMES.to_csv(index=False).encode()),
-    "names.tsv": (read_name_lists, NAMES.to_csv(index=False, sep="\t").encode("utf-16")),
+    "names.tsv": (
+        lambda path: read_table(path, ["entity"], encoding="utf-16").lines,
+        NAMES.to_csv(index=False, sep="\t").encode("utf-16"),
+    ),
     "names.jsonl": (read_name_lists, lines(*NAMES.to_dict("records"))),
     "names.xlsx": (read_name_lists, saved(lambda stream: NAMES.to_excel(stream, index=False))),
     "names.parquet": (read_name_lists, saved(NAMES.to_parquet)),

@@ -27,9 +27,9 @@ def saved(rows=(FACTS, *ROWS), **dialect):
 VARIANTS = {
     "plain.csv": saved().encode(),
     "semicolons.csv": saved(delimiter=";").encode(),
-    "tabs.txt": saved(delimiter="\t").encode("utf-16"),
+    "tabs.txt": saved(delimiter="\t").encode(),
     "mark.csv": saved(quoting=csv.QUOTE_ALL).encode("utf-8-sig"),
-    "windows.csv": saved(lineterminator="\r\n").encode("cp1252"),
+    "windows.csv": saved(lineterminator="\r\n").encode(),
     "mac.csv": saved(lineterminator="\r").encode(),
     "header.csv": saved([[" Subject", "PREDICATE", "Object "], *ROWS]).encode(),
     "order.csv": saved([["x", *row[::-1]] for row in (FACTS, *ROWS)]).encode(),

@@ -29,7 +29,7 @@ def file(tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])
 def test_conll_spans_are_instances(file, encoding, ending):
-    corpus = read_instances(file(CONLL.replace("\n", ending), encoding=encoding))
+    corpus = read_instances(file(CONLL.replace("\n", ending), encoding=encoding), encoding=encoding)
     assert corpus.task == "types"
     assert [corpus.entities[head] for head, _ in corpus.pairs] == ["#Oslo", "Red Sky", "Oslo"]
     assert [corpus.relations[kind] for _, kind in corpus.labels] == ["city", "band", "band"]

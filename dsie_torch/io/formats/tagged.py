@@ -11,9 +11,8 @@ from dsie_torch.io.formats.fields import token_span
 _START = re.compile(r"(\s*# .*\n)*\s*(-DOCSTART-|(\S+[ \t]+){1,6}(O|[BIESLU]-\S+)[ \t]*[\r\n])")
 
 
-def looks_like(start: bytes) -> bool:
-    encoding = "utf-16" if start[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    return bool(_START.match(start.decode(encoding, "replace") + "\n"))
+def looks_like(start: str) -> bool:
+    return bool(_START.match(start + "\n"))
 
 
 def add_sentences(corpus: CorpusBuilder, path: StrPath) -> None:
