@@ -1,6 +1,6 @@
 defaults:
   - run
-  - files
+  - documents
   - shards
   - side_info: none
   - inference: local_search

@@ -1,6 +1,6 @@
 defaults:
   - run
-  - files
+  - documents
   - shards
   - _self_
 

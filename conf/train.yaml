@@ -1,6 +1,6 @@
 defaults:
   - run
-  - files
+  - documents
   - data: default
   - side_info: none
   - inference: local_search

@@ -70,6 +70,6 @@ def _tag(
             print(f"{len(mentions):,} mentions in {out.path / 'mentions.csv'}")
         write_json(draft / "metrics.json", metrics | {"skipped": dict(skipped)})
     for reason, count in skipped.items():
-        print(f"note: skipped: {reason} ({count})", file=sys.stderr)
+        print(f"note: {reason} ({count})", file=sys.stderr)
     print(f"wrote {out}")
     return metrics["test"]["f1"] if test else None

@@ -1,5 +1,7 @@
 """Run the per-bag kernels on CUDA threads. Imported only when scores are on a GPU."""
 
+import warnings
+
 import numpy as np
 import torch
 from numba import cuda
@@ -45,4 +47,6 @@ def run_on_cuda(tensors: tuple, shape: tuple[int, int], seed: int, options: Kern
         held = (*tensors, *scratch(workers, *shape, device))
         arrays = [cuda.as_cuda_array(tensor, sync=False) for tensor in held]
         blocks = -(-workers // _BLOCK)
-        on_cuda[blocks, _BLOCK, stream](*arrays, seed, options)
+        with warnings.catch_warnings():  # few bags make a small grid, which no user can mend
+            warnings.filterwarnings("ignore", ".*Grid size")
+            on_cuda[blocks, _BLOCK, stream](*arrays, seed, options)

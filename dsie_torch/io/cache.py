@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from dsie_torch.io.files import StrPath, atomic
 from dsie_torch.io.ledger import checksum, files_in, read_ledger, write_ledger
-from dsie_torch.io.scope import stated_encoding
+from dsie_torch.io.scope import stated_encoding, stated_layout
 from dsie_torch.io.store import Record, load_record, save_record
 
 
@@ -22,8 +22,8 @@ def _code() -> bytes:
 
 
 def digest_of(key: Any) -> str:
-    """A short name for a JSON value, the job's encoding and this version of the library."""
-    key = [key, stated_encoding.get()]
+    """A short name for a JSON value, how the job reads files, and this version of the library."""
+    key = [key, stated_encoding.get(), stated_layout.get()]
     return hashlib.sha256(json.dumps(key, sort_keys=True).encode() + _code()).hexdigest()[:24]
 
 

@@ -1,14 +1,17 @@
 """CoNLL files: a token a line, its tag last, in IOB1, BIO or BIOES."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain, dropwhile
 from typing import NamedTuple
 
-from dsie_torch.errors import InputError, require
+from dsie_torch.errors import InputError
 from dsie_torch.io.decoding import open_text
 from dsie_torch.io.files import StrPath
 from dsie_torch.io.limits import bounded_lines
 
 LONGEST_SENTENCE = 50_000  # tokens
+_COMMENT = re.compile(r"#(\s|$)")
 Span = tuple[int, int, str]  # first token, end (excluded) and type
 
 
@@ -49,36 +52,70 @@ def _is_tag(text: str) -> bool:
     return text == "O" or (len(text) > 2 and text[0] in "BIESLU" and text[1] == "-")
 
 
-def read_conll(path: StrPath) -> list[Sentence]:
-    sentences: list[Sentence] = []
-    rows: list[list[str]] = []
-    width = document = 0
+class _Row(NamedTuple):
+    line: int
+    cells: list[str]
+    text: str
 
-    def finish() -> None:
-        if rows:
-            words, *columns, tags = zip(*rows, strict=True)
-            sentences.append(Sentence(words, columns, spans_of(tags), document))
-            rows.clear()
 
+def _blocks(path: StrPath) -> Iterator[tuple[int, list[_Row]]]:
+    """Each sentence's document and lines."""
+    document, rows = 0, list[_Row]()
     with open_text(path) as stream:
-        for line, text in enumerate(bounded_lines(stream, path), 1):
-            cells = [
-                cell for cell in text.strip().split("\t" if "\t" in text.strip() else " ") if cell
-            ]
-            if not cells or cells[0] == "-DOCSTART-":
-                finish()
-                document += bool(cells)
-            elif len(cells) > 1 and _is_tag(cells[-1]):
-                width = width or len(cells)
-                if len(cells) != width:
-                    raise InputError.at(path, line, f"{len(cells)} columns, not {width} as before")
+        for line, text in enumerate(chain(bounded_lines(stream, path), [""]), 1):
+            text = text.rstrip()
+            parts = text.split("\t" if "\t" in text.lstrip(" ") else " ")
+            cells = [cell.strip(" ") or " " for cell in parts if cell]
+            if cells and cells[0] != "-DOCSTART-":
                 if len(rows) == LONGEST_SENTENCE:
                     problem = f"the sentence passes the limit of {LONGEST_SENTENCE:,} tokens"
                     raise InputError.at(path, line, f"{problem}: put blank lines between sentences")
-                rows.append(cells)
-            elif rows or not text.startswith("# "):  # a comment can only come before a sentence
+                rows.append(_Row(line, cells, text))
+                continue
+            if rows:
+                yield document, rows
+            document, rows = document + bool(cells), []
+
+
+def _after_comments(rows: list[_Row], token: _Row | None = None) -> list[_Row]:
+    """A sentence may also start with `#`, in a row that is shaped like another `token`."""
+
+    def is_comment(row: _Row) -> bool:
+        if token and len(row.cells) == len(token.cells) and _is_tag(row.cells[-1]):
+            alike = ("\t" in row.text) == ("\t" in token.text)
+            return _COMMENT.match(row.text) is not None and (not alike or "=" in row.cells[1:])
+        return _COMMENT.match(row.text) is not None
+
+    return list(dropwhile(is_comment, rows))
+
+
+def _is_numbered(rows: list[_Row]) -> bool:
+    numbers = [row.cells[0] for row in rows]
+    return any(numbers == [str(first + at) for at in range(len(rows))] for first in (1, 0))
+
+
+def read_conll(path: StrPath) -> list[Sentence]:
+    blocks = list(_blocks(path))
+    first = next((row for _, rows in blocks for row in _after_comments(rows)), None)
+    if first is None:
+        raise InputError(f"{path} holds no tokens")
+    width = len(first.cells)
+    word = int(width > 2 and all(_is_numbered(_after_comments(rows)) for _, rows in blocks))
+    # GermEval and Universal NER put nested tags, or remarks, after the tag.
+    tag = 2 if word and _is_tag(first.cells[2]) else width - 1
+    sentences = []
+    for document, block in blocks:
+        rows = []
+        for line, cells, text in _after_comments(block, None if word else first):
+            if len(cells) == width - 1 and text[0] in " \t":
+                cells = [" ", *cells]  # the token is white space
+            if len(cells) < 2 or not _is_tag(cells[tag if len(cells) == width else -1]):
                 problem = "expected a token and then its tag (O, B-TYPE, I-TYPE, ...), not"
                 raise InputError.at(path, line, f"{problem} {text.strip()[:60]!r}")
-    finish()
-    require(sentences, f"{path} holds no tokens")
+            if len(cells) != width:
+                raise InputError.at(path, line, f"{len(cells)} columns, not {width} as before")
+            rows.append(cells[word : tag + 1])
+        if rows:
+            words, *columns, tags = zip(*rows, strict=True)
+            sentences.append(Sentence(words, columns, spans_of(tags), document))
     return sentences

@@ -94,6 +94,8 @@ class CorpusBuilder:
         self.protocol = "held-out"
         self.notes: Counter[str] = Counter()
         self.given: GivenFeatures | None = None
+        # Named mentions whose span is right count for the file's offsets, and the others against.
+        self.trust, self.doubt = 0, ""
         self._sentences: dict[str, int] = {}
         self._entities: dict[str, int] = {}
         self._names: list[str] = []
@@ -152,7 +154,9 @@ class CorpusBuilder:
     def _attach(self, rows: bytearray, instance: int, relation: str) -> None:
         if (number := self._spellings.get(relation)) is None:
             name, known = relation.strip(), self._relations
-            number = -1 if name.lower() in _NO_RELATION else known.setdefault(name, len(known))
+            other = name.lower() in ("other", "others") and self.protocol != "typing"
+            none = other or name.lower() in _NO_RELATION
+            number = -1 if none else known.setdefault(name, len(known))
             self._spellings[relation] = number
             if len(known) >= MAX_LABELS:
                 raise BadRow(f"{name!r} is one label too many: the limit is {MAX_LABELS:,} with NA")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from json import JSONDecodeError
 from typing import IO, Any
 
-from dsie_torch.errors import InputError
+from dsie_torch.errors import InputError, require
 from dsie_torch.io.corpus import BadRow, Corpus, CorpusBuilder
 from dsie_torch.io.decoding import open_text, parse_json
 from dsie_torch.io.files import StrPath, open_bytes
@@ -54,13 +54,16 @@ def _items(stream: IO[str], path: StrPath) -> Iterator[tuple[str, int, Any]]:
 
 
 def _add_rows(corpus: CorpusBuilder, rows: Iterator[tuple[str, int, Any]], path: StrPath) -> None:
-    parser = None
+    parser, doubt = None, ""
     for unit, number, row in rows:
         try:
             parser = parser or _parser_for(row)
             parser(corpus, row)
         except BadRow as problem:
             raise InputError(f"{path}, {unit} {number}: {problem}") from problem
+        if corpus.doubt and not doubt:
+            doubt = f"{path}, {unit} {number}: {corpus.doubt}"
+    require(corpus.trust >= 0, doubt)
 
 
 @reads_files

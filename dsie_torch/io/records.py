@@ -17,6 +17,7 @@ from dsie_torch.errors import InputError, require
 from dsie_torch.io import limits
 from dsie_torch.io.decoding import format_of, open_text, parse_json
 from dsie_torch.io.files import StrPath, existing_file, open_bytes
+from dsie_torch.io.quoting import split_rows
 
 JSON_FORMATS = (".jsonl", ".ndjson", ".json")
 TABLE_FORMATS = (".csv", ".tsv", ".xlsx", ".parquet", *JSON_FORMATS)
@@ -38,6 +39,14 @@ _MISREAD = (
     r"|(?![1-9]\d{0,10}$|0$)[$.]?\d[\d.,:/\- ]*(?:[eE][+\-]?\d+|%)?$)"
 )
 _NEEDS_ESCAPE = re.compile(_MISREAD)
+_FAILED_FORMULA = re.compile(r"#(N/A|NAME\?|(NULL|DIV/0|VALUE|REF|NUM|SPILL|CALC)!)\s*")
+_XML_ESCAPE = re.compile(r"_x(00[01][0-9A-F]|005F)_")  # how a workbook stores a control character
+_SIGNATURES = {
+    ".parquet": rb"PAR1",
+    ".xlsx": rb"PK\x03\x04",
+    ".jsonl": rb'(\xef\xbb\xbf)?\s*\{\s*"[^"]*"\s*:',
+    ".csv": rb'(?i)(\xef\xbb\xbf)?([\w"]*[,;\t|])*"?text"?([,;\t|][\w"]*)*\r?\n',
+}
 
 # A line or row number, and the values of the wanted columns (None where a column is absent).
 Record = tuple[int, list[Any]]
@@ -55,9 +64,10 @@ def escape(text: str) -> str:
     return "'" + text if _NEEDS_ESCAPE.match(text) else text
 
 
-def _unescape(cell: Any) -> Any:
-    escaped = isinstance(cell, str) and cell[:1] == "'" and _NEEDS_ESCAPE.match(cell)
-    return cell[1:] if escaped else cell
+def _meant(cell: str) -> str:
+    if cell[:1] == "'" and _NEEDS_ESCAPE.match(cell):
+        return cell[1:]
+    return "" if cell[:1] == "#" and _FAILED_FORMULA.fullmatch(cell) else cell
 
 
 def as_text(value: Any) -> str:
@@ -70,7 +80,7 @@ def as_text(value: Any) -> str:
         return str(int(value))
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         return value.date().isoformat()
-    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+    return str(value)
 
 
 class _Columns:
@@ -109,7 +119,7 @@ class _Columns:
 
 
 def _pick(row: Sequence[Any], places: list[int | None]) -> list[Any]:
-    return [None if at is None else _unescape(row[at]) if at < len(row) else "" for at in places]
+    return [None if at is None else _meant(row[at]) if at < len(row) else "" for at in places]
 
 
 def _delimited(path: StrPath, columns: _Columns) -> Iterator[Record]:
@@ -124,23 +134,20 @@ def _delimited(path: StrPath, columns: _Columns) -> Iterator[Record]:
                 break
         else:
             raise columns.missing([line for line in top if line.strip()][:1])
-        lines = chain(top[titles:], stream)
-        rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-        line = titles + 1
-        try:
-            header = next(rows)
-            places = columns.demand(header)
-            width = max(at for at, name in enumerate(header) if name.strip()) + 1
-            line += 1
-            for row in rows:
-                if len(row) > width and "".join(row[width:]).strip():
-                    problem = f"{len(row)} cells under a header of {width}"
-                    raise InputError.at(path, line, f"{problem}: quote any that hold {delimiter!r}")
+        line, width = titles + 1, 0
+        for size, row in split_rows(chain(top[titles:], stream), delimiter):
+            if row is None:
+                problem = 'a quotation mark is not closed, or not doubled ("") in a cell'
+                raise InputError.at(path, line, problem)
+            if not width:
+                places = columns.demand(row)
+                width = max(at for at, name in enumerate(row) if name.strip()) + 1
+            elif len(row) > width and "".join(row[width:]).strip():
+                problem = f"{len(row)} cells under a header of {width}"
+                raise InputError.at(path, line, f"{problem}: quote any that hold {delimiter!r}")
+            else:
                 yield line, _pick(row, places)
-                line = titles + rows.line_num + 1
-        except csv.Error as error:
-            problem = f'a quotation mark is not closed, or not doubled ("") in a cell ({error})'
-            raise InputError.at(path, line, problem) from error
+            line += size
 
 
 def _whole(path: StrPath) -> io.BytesIO:
@@ -158,11 +165,23 @@ def _guarded(records: Iterator[Record], problem: str) -> Iterator[Record]:
         raise InputError(f"{problem}: {error}") from error
 
 
+def _merged_down(sheet: bytes) -> dict[int, list[tuple[int, int]]]:
+    """By a merged cell's first row, its column and last row. Streaming openpyxl skips these."""
+    from openpyxl.utils import range_boundaries
+
+    merged: dict[int, list[tuple[int, int]]] = {}
+    for cells in re.findall(rb"""mergeCell ref=["']([A-Z]+\d+:[A-Z]+\d+)""", sheet):
+        column, first, _, last = range_boundaries(cells.decode())
+        merged.setdefault(first, []).append((column - 1, last))
+    return merged
+
+
 def _workbook(path: StrPath, columns: _Columns) -> Iterator[Record]:
     import openpyxl
 
     data = _whole(path).getvalue()
-    size = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist())
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    size = sum(part.file_size for part in archive.infolist())
     limits.check_expansion(path, len(data), size)
     limits.check_whole(path, size)
     shown, typed = (
@@ -177,29 +196,44 @@ def _workbook(path: StrPath, columns: _Columns) -> Iterator[Record]:
     }
     if not headers:
         raise columns.missing(next((row for top in tops.values() for row in top if any(row)), ()))
+    headers = {
+        name: at for name, at in headers.items() if shown[name].sheet_state == "visible"
+    } or headers
     require(len(headers) == 1, f"{path}: sheets {', '.join(headers)} each hold a table; keep one")
     [(name, titles)] = headers.items()
     places = columns.demand(tops[name][titles])
     rows = enumerate(zip(shown[name].values, typed[name].values, strict=True), 1)
+    merged = _merged_down(archive.read(shown[name]._worksheet_path))
+    above: dict[int, tuple[int, str]] = {}
     for line, (values, formulas) in islice(rows, titles + 1, None):
         # A formula that was never computed is a name such as `=1+1`, written by a script.
         cells = zip(values, formulas, strict=True)
-        yield (
-            line,
-            _pick([as_text(text if value is None else value) for value, text in cells], places),
-        )
+        row = [as_text(text if value is None else value) for value, text in cells]
+        row = [_XML_ESCAPE.sub(lambda code: chr(int(code[1], 16)), cell) for cell in row]
+        above |= {at: (last, row[at]) for at, last in merged.get(line, ()) if at < len(row)}
+        for at, (last, cell) in above.items():
+            if line <= last:
+                row += [""] * (at + 1 - len(row))
+                row[at] = cell
+        yield line, _pick(row, places)
 
 
-def _frames(frames: Iterable[pd.DataFrame], places: list[int | None]) -> Iterator[Record]:
-    def rows(frame: pd.DataFrame) -> Iterator[list[Any]]:
+def _frames(
+    frames: Iterable[pd.DataFrame], places: list[int | None], source: str
+) -> Iterator[Record]:
+    def rows(frame: pd.DataFrame) -> Iterator[tuple[Any, ...]]:
         blank = [None] * len(frame)
         cells = (
             blank if at is None else frame.iloc[:, at].astype(object).fillna("").tolist()
             for at in places
         )
-        return map(list, zip(*cells, strict=True))
+        return zip(*cells, strict=True)
 
-    return enumerate(chain.from_iterable(map(rows, frames)), 1)
+    for line, row in enumerate(chain.from_iterable(map(rows, frames)), 1):
+        try:
+            yield line, [cell.decode() if type(cell) is bytes else cell for cell in row]
+        except UnicodeDecodeError as error:
+            raise InputError.at(source, line, "a cell holds bytes that are not UTF-8") from error
 
 
 def _parquet(path: StrPath, columns: _Columns) -> Iterator[Record]:
@@ -215,7 +249,7 @@ def _parquet(path: StrPath, columns: _Columns) -> Iterator[Record]:
     names = [names[at] for at in columns.demand(names) if at is not None]
     parts = table.iter_batches(batch_size=4096, columns=names)
     frames = (part.to_pandas(integer_object_nulls=True, ignore_metadata=True) for part in parts)
-    yield from _frames(frames, columns.demand(names))
+    yield from _frames(frames, columns.demand(names), str(path))
 
 
 def _json_lines(path: StrPath, columns: _Columns) -> Iterator[Record]:
@@ -242,6 +276,15 @@ def _json_lines(path: StrPath, columns: _Columns) -> Iterator[Record]:
             yield line, [None if at is None else values[at] for at in places]
 
 
+def table_format(path: StrPath) -> str:
+    """A table's suffix, or nothing. A file with no suffix, such as a pipe, tells by its start."""
+    if kind := format_of(path):
+        return kind if kind in TABLE_FORMATS else ""
+    with open_bytes(path) as stream:
+        start = stream.read(1000)
+    return next((kind for kind, sign in _SIGNATURES.items() if re.match(sign, start)), "")
+
+
 def source_name(source: object) -> str:
     return str(source) if isinstance(source, str | os.PathLike) else f"the {type(source).__name__}"
 
@@ -252,9 +295,9 @@ def read_records(
     """Each row's line number and its values, in the order `required`, then `optional`."""
     columns = _Columns(source_name(source), required, optional)
     if isinstance(source, pd.DataFrame):
-        return _frames([source], columns.demand(list(source.columns)))
-    kind = format_of(source)
-    require(kind not in (".xls", ".ods"), f"{source}: save it as XLSX or CSV")
+        return _frames([source], columns.demand(list(source.columns)), columns.source)
+    kind = table_format(source)
+    require(format_of(source) not in (".xls", ".ods"), f"{source}: save it as XLSX or CSV")
     if kind == ".xlsx":
         return _guarded(_workbook(source, columns), f"{source} is not an XLSX workbook")
     if kind == ".parquet":

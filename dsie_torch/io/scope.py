@@ -1,4 +1,4 @@
-"""What holds for every file that one job reads: the stated encoding, and the copies of pipes."""
+"""What holds for every file that one job reads: encoding, layout, and the copies of pipes."""
 
 import io
 import shutil
@@ -9,7 +9,7 @@ from functools import wraps
 from pathlib import Path
 from typing import ParamSpec, TypeVar
 
-from dsie_torch.errors import InputError
+from dsie_torch.errors import InputError, require
 from dsie_torch.scratch import scratch_folder
 
 Keys = ParamSpec("Keys")
@@ -23,6 +23,7 @@ class _Pipes(ExitStack):
 
 
 stated_encoding = ContextVar("stated_encoding", default="")
+stated_layout = ContextVar("stated_layout", default="")
 _NO_JOB = _Pipes()  # a reader that is called on its own keeps its copy until the process ends
 _pipes = ContextVar("pipes", default=_NO_JOB)
 
@@ -42,8 +43,10 @@ def encoding_of(path: Path) -> str:
 
 
 @contextmanager
-def reading_files(encoding: str | None = None) -> Iterator[None]:
-    """One job. Inside another, it shares that one's pipes and, unless given, its encoding."""
+def reading_files(encoding: str | None = None, layout: str | None = None) -> Iterator[None]:
+    """One job. Inside another, it shares that one's pipes and, unless given, its settings."""
+    known = "blocks", "gaps", "lines", "files"
+    require(layout in (None, *known), f"layout={layout}: it must be one of {', '.join(known)}")
     for codec, _ in _rules(encoding or ""):
         try:
             io.TextIOWrapper(io.BytesIO(), codec)
@@ -51,7 +54,8 @@ def reading_files(encoding: str | None = None) -> Iterator[None]:
             problem = f"encoding={codec}: give a name such as utf-8, utf-16, cp1252 or gbk"
             raise InputError(problem) from error
     with _Pipes() as own:
-        own.callback(stated_encoding.reset, stated_encoding.set(encoding or stated_encoding.get()))
+        for setting, value in ((stated_encoding, encoding), (stated_layout, layout)):
+            own.callback(setting.reset, setting.set(value or setting.get()))
         if _pipes.get() is _NO_JOB:
             own.callback(_pipes.reset, _pipes.set(own))
         yield

@@ -2,9 +2,11 @@
 
 import csv
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 
+import numpy as np
 import orjson
 import pandas as pd
 from xopen import xopen
@@ -12,10 +14,12 @@ from xopen import xopen
 from dsie_torch.errors import InputError, require
 from dsie_torch.io.decoding import format_of
 from dsie_torch.io.files import StrPath, atomic
-from dsie_torch.io.records import as_text, escape, read_records, source_name
+from dsie_torch.io.records import Record, as_text, escape, read_records, source_name
 from dsie_torch.io.scope import reads_files
 
 FORMATS = "csv", "tsv", "parquet", "jsonl"  # that are written
+_LISTS = list, tuple, set, np.ndarray
+_NESTED = *_LISTS, dict
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,20 @@ class Rows:
     frame: pd.DataFrame  # text columns under the names asked for; optional ones only if present
     skipped: dict[str, int]  # rows left out, by reason
     lines: list[int]  # where in the file each row of `frame` starts
+
+
+def _one_name_a_cell(records: Iterator[Record], source: object) -> Iterator[Record]:
+    """A cell that holds a list gives a row for each of its items."""
+    for line, values in records:
+        if not any(isinstance(value, _NESTED) for value in values):
+            yield line, values
+            continue
+        cells = [[*one] or [""] if isinstance(one, _LISTS) else [one] for one in values]
+        if any(isinstance(item, _NESTED) for cell in cells for item in cell):
+            raise InputError.at(source_name(source), line, "a cell holds an object, not names")
+        if sum(len(cell) > 1 for cell in cells) > 1:  # in step, or each with each?
+            raise InputError.at(source_name(source), line, "only one cell of a row may hold a list")
+        yield from ((line, list(row)) for row in product(*cells))
 
 
 @reads_files
@@ -39,9 +57,7 @@ def read_table(
     present = set(range(needed))
     skipped: Counter[str] = Counter()
     rows, lines = [], []
-    for line, values in read_records(source, columns, optional):
-        if any(isinstance(value, list | dict) for value in values):
-            raise InputError.at(source_name(source), line, "a cell holds a list, not one name")
+    for line, values in _one_name_a_cell(read_records(source, columns, optional), source):
         row = [as_text(value).strip() for value in values]
         if len(present) < len(names):
             present.update(at for at, value in enumerate(values) if value is not None)

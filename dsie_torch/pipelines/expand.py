@@ -176,9 +176,7 @@ def _result(
         metrics["classes"].setdefault(label, {}).update(counts)
     if not len(new):
         metrics["notes"].append("No new names were found: more text or more seeds would help.")
-    metrics["notes"] += [
-        f"Skipped in the documents: {why} ({n})." for why, n in corpus.skipped.items()
-    ]
+    metrics["notes"] += [f"In the documents: {why} ({n})." for why, n in corpus.skipped.items()]
     metrics["inputs"] |= corpus.fingerprints
     size = {"documents": len(corpus.documents), "tokens": corpus.size}
     metrics = {"status": "ok", "names": kind, "corpus": size, **metrics}

@@ -10,6 +10,7 @@ from dsie_torch.reading.mentions import Found, MentionFinder
 from dsie_torch.text.text import Text
 
 _NOT_NAMES = frozenset({"CARDINAL", "DATE", "MONEY", "ORDINAL", "PERCENT", "QUANTITY", "TIME"})
+_POSSESSIVES = "'s", "\u2019s", "'", "\u2019"
 
 
 @cache
@@ -19,7 +20,7 @@ def _pipeline(name: str) -> Any:
 
         return spacy.load(name, exclude=["lemmatizer"])
     except ImportError as error:
-        raise InputError('spacy= needs spaCy: pip install "dsie_torch[spacy]"') from error
+        raise InputError("spacy= needs spaCy: pip install spacy") from error
     except OSError as error:
         problem = f"spacy={name}: no such pipeline is installed, and no such folder"
         raise InputError(problem) from error
@@ -27,8 +28,8 @@ def _pipeline(name: str) -> Any:
 
 def _span(entity: Any, origin: int) -> tuple[int, int, str]:
     """Without the article and the possessive that English pipelines take in."""
-    entity = entity[1:] if len(entity) > 1 and entity[0].text == "the" else entity
-    entity = entity[:-1] if len(entity) > 1 and entity[-1].text in ("'s", "\u2019s") else entity
+    entity = entity[1:] if len(entity) > 1 and entity[0].lower_ == "the" else entity
+    entity = entity[:-1] if len(entity) > 1 and entity[-1].lower_ in _POSSESSIVES else entity
     return origin + entity.start_char, origin + entity.end_char, entity[0].ent_type_
 
 

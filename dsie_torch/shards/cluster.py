@@ -15,7 +15,7 @@ from dsie_torch.errors import InputError
 try:
     from distributed import Client, Future, KilledWorker, WorkerPlugin, get_worker
 except ImportError as error:
-    raise InputError('cluster= needs Dask: pip install "dsie_torch[dask]"') from error
+    raise InputError('cluster= needs Dask: pip install "dask[distributed]"') from error
 
 
 class _Job(WorkerPlugin):

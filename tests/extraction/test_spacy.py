@@ -1,6 +1,8 @@
 import pytest
 
 from dsie_torch import Extractor, InputError, extract
+from dsie_torch.reading.spacy_finder import SpacyFinder
+from dsie_torch.text.text import Text
 from tests.extraction.conftest import QUICK, precision_and_recall, stated, triples
 
 spacy = pytest.importorskip("spacy")
@@ -35,3 +37,12 @@ def test_a_pipeline_brings_names_and_types_and_is_saved_by_its_name(example, tmp
 def test_a_missing_pipeline_is_named(example):
     with pytest.raises(InputError, match="spacy=no_such_pipeline"):
         extract(example.texts[:5], example.table, spacy="no_such_pipeline")
+
+
+def test_articles_and_possessives_are_no_part_of_a_name(tmp_path):
+    pipeline, text = spacy.blank("en"), Text.of(["The Norr Works' rival is the Vik Yard's."])
+    names = "The Norr Works'", "the Vik Yard's"
+    pipeline.add_pipe("entity_ruler").add_patterns([{"label": "ORG", "pattern": n} for n in names])
+    pipeline.to_disk(tmp_path / "pipeline")
+    found = SpacyFinder(str(tmp_path / "pipeline"))(text)
+    assert list(map(text.spell, found.start, found.end)) == ["Norr Works", "Vik Yard"]

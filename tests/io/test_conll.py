@@ -2,6 +2,7 @@ import pytest
 
 from dsie_torch.errors import InputError
 from dsie_torch.io.conll import read_conll
+from dsie_torch.io.instances import read_instances
 
 WORDS = ["#Mira", "Holt", "Olu", "in", "Oslo"]
 
@@ -28,3 +29,24 @@ def test_a_broken_file_names_the_line(tmp_path, text, message):
     (tmp_path / "a").write_text(text)
     with pytest.raises(InputError, match=message):
         read_conll(tmp_path / "a")
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("# text = Olu won\n1\tOlu\tB-PER\n2\twon\tO", ["Olu", "won"]),
+        ("1 Olu NNP B-NP B-PER\n2 won VBD B-VP O", ["Olu", "won"]),
+        ("#\tpaper\t[2011]\n1\tOlu\tB-PER\tO\n2\tsiegt\tO\tO", ["Olu", "siegt"]),
+        ("# sent_id = 4\n1\tOlu\tB-PER\t-\tkim\n2\twon\tO\t-\t-", ["Olu", "won"]),
+        ("Olu\tB-PER\n \tO\n\xa0\tO", ["Olu", " ", "\xa0"]),
+        ("# text = O\nOlu NNP B-NP B-PER", ["Olu"]),
+        ("# vitamin O\nOlu\tB-PER", ["Olu"]),
+        ("#\tB-PER\nwon\tO", ["#", "won"]),
+        ("1 CD B-PER\nwon VBD O", ["1", "won"]),
+    ],
+)
+def test_numbers_comments_and_blank_tokens(tmp_path, text, words):
+    (tmp_path / "a").write_text(text, "utf-8")
+    [sentence] = read_conll(tmp_path / "a")
+    assert (list(sentence.words), sentence.spans) == (words, [(0, 1, "PER")])
+    assert read_instances(tmp_path / "a").entities == words[:1]

@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 
+import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -83,7 +84,12 @@ def test_a_dataframe_with_missing_values_and_optional_columns():
         ("t.csv", b"head,relation,tail,Tail\n", "two columns named 'tail'"),
         ("t.csv", bytes(range(256)) * 9, "not text"),
         ("t.jsonl", b'{"head":"a","relation":"r","tail":"b"}\n{"head"', "line 2: not one JSON"),
-        ("t.jsonl", b'{"head":"a","relation":"r","tail":["b"]}', "line 1: a cell holds a list"),
+        (
+            "t.jsonl",
+            b'{"head":"a","relation":"r","tail":{"b":1}}',
+            "line 1: a cell holds an object",
+        ),
+        ("t.jsonl", b'{"head":["a","b"],"relation":"r","tail":["c","d"]}', "line 1: only one cell"),
         ("t.xlsx", b"head,relation,tail", "not an XLSX"),
         ("t.parquet", b"head,relation,tail", "not a readable Parquet"),
     ],
@@ -116,3 +122,49 @@ def test_only_csv_escapes_and_only_text(tmp_path):
         "747,-1",
     ]
     assert (tmp_path / "t.jsonl").read_text().startswith('{"entity":"=1+1","score":-1}\n')
+
+
+def cells(path, columns=FACTS):
+    return read_table(path, columns).frame.to_numpy().tolist()
+
+
+@pytest.mark.parametrize("mark", ",\t")
+def test_quotation_marks_that_are_text_stay_and_swallow_no_row(tmp_path, mark):
+    rows = [["1", '"Red" Olsen'], ["2", '"We won'], ["3", "Rain"], ["4", 'It ended."']]
+    path = tmp_path / "t.csv"
+    path.write_text("\n".join(map(mark.join, [["id", "text"], *rows, ["5", '"a\nb"']])))
+    if mark == ",":
+        with pytest.raises(InputError, match="line 3: a quotation mark is not closed"):
+            cells(path, ("id", "text"))
+        path.write_text('id,text\n1,"Red" Olsen')
+    assert cells(path, ("id", "text")) == (rows[:1] if mark == "," else [*rows, ["5", "a\nb"]])
+
+
+def test_merged_cells_hidden_sheets_and_errors_of_a_workbook(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (
+        FACTS,
+        ["Norr", "owns", "A_x000D_B"],
+        [None, None, "Syd"],
+        ["Vik", "owns", "#REF!"],
+    ):
+        book.active.append(row)
+    for merged in ("A2:A3", "B2:B3"):
+        book.active.merge_cells(merged)
+    book.copy_worksheet(book.active).sheet_state = "hidden"
+    book.save(tmp_path / "t.xlsx")
+    assert cells(tmp_path / "t.xlsx") == [["Norr", "owns", "A\rB"], ["Norr", "owns", "Syd"]]
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "jsonl"])
+def test_a_list_gives_a_row_for_each_item(tmp_path, suffix):
+    frame = pd.DataFrame([["a", "r", ["b", "c"]], ["d", "r", []]], columns=FACTS)
+    write_table(frame, tmp_path / f"t.{suffix}")
+    table = read_table(tmp_path / f"t.{suffix}", FACTS)
+    assert (table.frame["tail"].tolist(), table.skipped) == (["b", "c"], {"no tail": 1})
+
+
+def test_bytes_in_a_cell_are_not_garbled():
+    assert cells(pd.DataFrame({"entity": ["Zoë".encode()]}), ["entity"]) == [["Zoë"]]
+    with pytest.raises(InputError, match="line 1: a cell holds bytes"):
+        cells(pd.DataFrame({"entity": ["Zoë".encode("cp1252")]}), ["entity"])

@@ -118,6 +118,25 @@ def test_a_bad_file_names_its_line(write, text, problem):
         read_instances(write(text))
 
 
+def test_labels_as_their_own_tools_read_them(write):
+    fact = {"em1Text": "Mira", "em2Text": "Brightlane", "label": "founder,owner"}
+    cotype = {"sentText": TEXT, "entityMentions": [], "relationMentions": [fact]}
+    assert read_instances(write(lines(cotype))).relations == ["founder", "owner"]
+    assert read_instances(write(lines(BY_TOKEN | {"relation": "Other"}))).relations == []
+    assert len(read_instances(write(judged("y") + judged("??"))).judged) == 1
+
+
+def test_a_name_is_free_text_unless_offsets_are_wrong_as_a_rule(write):
+    right = row(TEXT, "Mira", "Brightlane")
+    free = right | {"h": right["h"] | {"name": "The founder"}}
+    assert read_instances(write(lines(free))).entities[0] == "The founder"
+    wrong = right | {role: right[role] | {"pos": [1, 3]} for role in "ht"}
+    notes = read_instances(write(lines(right, right, wrong))).notes
+    assert notes == {"mentions whose span is not their name": 2}
+    with pytest.raises(InputError, match=r"line 2: .*offsets count characters"):
+        read_instances(write(lines(right, wrong, wrong)))
+
+
 def test_the_nyt_training_file(real_data):
     corpus = read_instances(real_data / "nyt/train.jsonl")
     grouping = group_by_pair(corpus)

@@ -45,7 +45,7 @@ def add_row(corpus: CorpusBuilder, row: Any) -> None:
         head_key, tail_key = without_accents(head), without_accents(tail)
         names.setdefault(head_key, (head, None))
         names.setdefault(tail_key, (tail, None))
-        facts.append((head_key, tail_key, required(fact, "label", str)))
+        facts += [(head_key, tail_key, label) for label in required(fact, "label", str).split(",")]
     corpus.limit_mentions(len(names))
     if len(names) < 2 and not facts:
         corpus.notes["sentences with fewer than two names, which give no instance"] += 1

@@ -45,7 +45,7 @@ def add_row(corpus: CorpusBuilder, line: str) -> None:
     if len(fields) < 8:
         raise BadRow(f"expected 9 fields with tabs between them, found {len(fields)}")
     head_id, tail_id, _, relation, verdict, marked, head, tail = map(str.strip, fields[:8])
-    verdict = verdict.lower()
+    verdict = verdict.lower() if verdict.strip("?") else ""  # `??` is no judgement
     if verdict and verdict not in _TRUTH:
         raise BadRow(f"the judgement must be y, n, indirect or empty, not {verdict!r}")
     text, marks = _unmark(marked)

@@ -28,12 +28,19 @@ def _add_mention(
     name, kind, identity = entity.get("name", ""), entity.get("type", ""), entity.get("id")
     if type(name) is not str or type(kind) is not str:
         name, kind = optional(entity, "name", str), optional(entity, "type", str)
+    if name == found or (name and _same_entity(name, found, text)):
+        corpus.trust += 1
+    elif name:  # which is free text, as `Mira Holt` is for `She`
+        corpus.notes["mentions whose span is not their name"] += 1
+        words, (first, last) = tokens or text.split(), position
+        other_unit = name in (text[first:last], " ".join(words[first:last]))
+        if other_unit or name.lower() in text.lower():
+            corpus.trust -= 3 if other_unit else 1
+            corpus.doubt = corpus.doubt or (
+                f'"{role}.pos" {position} covers {found!r}, but the name is {name!r}: '
+                f"offsets count {unit} here, and the end is excluded"
+            )
     name = name or found
-    if name != found and not _same_entity(name, found, text):
-        raise BadRow(
-            f'"{role}.pos" {position} covers {found!r}, but the name is {name!r}: '
-            f"offsets count {unit} here, and the end is excluded"
-        )
     key = name if identity is None or identity == "" else f"id:{identity}"
     return corpus.mention(sentence, (start, end), key, name, kind)
 

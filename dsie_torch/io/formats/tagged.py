@@ -8,7 +8,10 @@ from dsie_torch.io.corpus import BadRow, CorpusBuilder
 from dsie_torch.io.files import StrPath
 from dsie_torch.io.formats.fields import token_span
 
-_START = re.compile(r"(\s*# .*\n)*\s*(-DOCSTART-|(\S+[ \t]+){1,6}(O|[BIESLU]-\S+)[ \t]*[\r\n])")
+_TAG = r"(O|[BIESLU]-\S+)"
+_START = re.compile(
+    rf"(\s*#[ \t].*\n)*\s*(-DOCSTART-|(\S+[ \t]+){{1,6}}{_TAG}[ \t]*\n|[01]\t\S+\t{_TAG}\t)"
+)
 
 
 def looks_like(start: str) -> bool:
