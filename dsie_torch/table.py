@@ -2,14 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
+from scipy.sparse import coo_array, csr_array
 from scipy.sparse.csgraph import connected_components
 
 from dsie_torch.errors import InputError, require
@@ -18,39 +18,55 @@ from dsie_torch.io.files import StrPath
 from dsie_torch.io.name_lists import NameLists, read_name_lists
 from dsie_torch.io.records import source_name
 from dsie_torch.io.tables import Rows, read_table
-from dsie_torch.keys import KeyTable, first_positions, row_keys
-from dsie_torch.text.naming import Matcher, Naming, Occurrences, is_legal_ending, name_key
+from dsie_torch.keys import KeyTable, first_positions, row_keys, string_keys
+from dsie_torch.ragged import offsets_of, row_of_each, take_rows
+from dsie_torch.text.forms import ALIAS, GUESS, ID, NAME, PROPER, other_forms
+from dsie_torch.text.naming import Matcher, Naming, Occurrences, name_key
 from dsie_torch.text.text import Text
 
 TableSource: TypeAlias = StrPath | pd.DataFrame
 Notes: TypeAlias = dict[str, dict[str, int]]  # for each input, the rows left out, by reason
 
 MAX_CELLS = 200_000_000  # of a dictionary: names times types
-_LAST_WORD = re.compile(r"(.*\w.*?)[\s,&]+([\w.]+)")
+_MOST_CLAIMS = 8  # entities that may share a short form
+_LIKE_AN_ID = re.compile(r"\S*[\d:/]\S*")
+_STOPS = re.compile(r"[.!?。]")
 
 
-def _other_forms(name: str) -> Iterator[str]:
-    """How running text may shorten a name from a database.
+def _capitals(words: list[str]) -> np.ndarray:
+    """How many each has; -1 in a script with none."""
+    counts = (
+        -1 if word.lower() == word.upper() else 0 if word.islower() else sum(map(str.isupper, word))
+        for word in words
+    )
+    return np.fromiter(counts, np.int32, len(words))
 
-    >>> list(_other_forms("The Acme Tool Co., Ltd.")), list(_other_forms("Holt, Mira Jane"))
-    (['The Acme Tool', 'Acme Tool'], ['Mira Jane Holt', 'Mira Holt'])
+
+def capitals_of(text: Text, positions: np.ndarray) -> np.ndarray:
+    return text.per_word(_capitals)[text.tokens[positions]]
+
+
+def ids_among(entities: Sequence[str]) -> set[str]:
+    """Of the entities that have aliases, those that look like ids, if most do.
+
+    >>> sorted(ids_among(["Q42", "/m/0k", "Oslo"])), ids_among(["3M", "Acme", "Oslo"])
+    (['/m/0k', 'Q42'], set())
     """
-    core = name
-    while (last := _LAST_WORD.fullmatch(core)) and is_legal_ending(last[2]):
-        core = last[1].rstrip(", &")
-    if core != name:
-        yield core
-    if core[:4].lower() == "the ":
-        yield (core := core[4:])
-    if len(parts := core.split(", ")) == 2:
-        yield (core := " ".join(parts[::-1]))
-    if len(words := core.split()) == 3 and all(word[0].isupper() for word in words):
-        yield f"{words[0]} {words[2]}"
+    distinct = set(entities)
+    ids = set(filter(_LIKE_AN_ID.fullmatch, distinct))
+    return ids if 2 * len(ids) > len(distinct) else set()
+
+
+def _kinds_of(names: Sequence[str], ids: Collection[str]) -> np.ndarray:
+    return np.array([ID if name in ids else NAME for name in names], np.int8)
 
 
 @dataclass(frozen=True)
 class Table:
-    """An entity is the number of its own name among the `spellings`."""
+    """An entity is the number of its own name, or its id, among the `spellings`.
+
+    Spellings of several entities may have one key. Only a document can tell which is meant.
+    """
 
     labels: list[str]  # the relations or the types, without NA
     spellings: list[str]
@@ -59,6 +75,8 @@ class Table:
     label: np.ndarray  # [facts]
     certainty: np.ndarray  # [facts] above 0, and at most 1
     naming: Naming
+    kinds: np.ndarray = field(default_factory=lambda: np.empty(0, np.int8))  # as `kind`, or none
+    cased: bool = True  # False where the text writes these names without capitals
 
     @classmethod
     def of(
@@ -66,6 +84,7 @@ class Table:
         names: Sequence[Sequence[str]],
         labels: Sequence[str],
         certainty: np.ndarray | None = None,
+        ids: Collection[str] = (),
     ) -> "Table":
         """From a row for each fact. `names` has a column for each argument."""
         label, kinds = pd.factorize(np.array(labels, object), sort=True)
@@ -76,7 +95,8 @@ class Table:
         )
         certainty = np.ones(len(label), np.float32) if certainty is None else certainty
         own = np.arange(len(spellings))
-        return cls(kinds.tolist(), spellings, own, arguments, label, certainty, Naming()).merged()
+        parts = kinds.tolist(), spellings, own, arguments, label, certainty
+        return cls(*parts, Naming(), _kinds_of(spellings, ids)).merged()
 
     def __len__(self) -> int:
         return len(self.label)
@@ -85,14 +105,20 @@ class Table:
     def arity(self) -> int:
         return self.arguments.shape[1]
 
+    @cached_property
+    def kind(self) -> np.ndarray:
+        """[spellings] See `text.forms`."""
+        return np.pad(self.kinds, (0, len(self.spellings) - len(self.kinds)))
+
     def merged(self, links: np.ndarray | None = None) -> "Table":
-        """With one entity for the spellings that have one key, and for each of [n, 2] `links`.
+        """With one entity for the names that have one key, and for each of [n, 2] `links`.
 
         It takes the name that is no alias, and that most facts use.
         """
-        own, numbers = np.arange(len(self.spellings)), KeyTable().add(self.keys)
+        own, names = np.arange(len(self.spellings)), np.flatnonzero(self.kind == NAME)
+        numbers = KeyTable().add(self.keys[names])
         links = np.empty((0, 2), np.int64) if links is None else links[links[:, 0] != links[:, 1]]
-        same = np.stack([first_positions(numbers)[numbers], own], 1)
+        same = np.stack([names[first_positions(numbers)][numbers], names], 1)
         edges = np.concatenate([links, same, np.stack([self.entity_of, own], 1)])
         graph = coo_array((np.ones(len(edges)), edges.T), (len(own), len(own)))
         groups = connected_components(graph, directed=False)[1]
@@ -103,83 +129,199 @@ class Table:
         arguments, surest = entity_of[self.arguments], np.argsort(-self.certainty, kind="stable")
         facts = KeyTable().add(row_keys(*arguments[surest].T, self.label[surest]))
         merged = replace(self, entity_of=entity_of, arguments=arguments)
-        return merged.take(np.sort(surest[first_positions(facts)]))
+        return self._keyed(merged).take(np.sort(surest[first_positions(facts)]))
+
+    def _keyed(self, other: "Table", more: np.ndarray | None = None) -> "Table":
+        """A table with these spellings and maybe more, spared the work of finding their keys."""
+        if "keys" in vars(self):
+            vars(other)["keys"] = self.keys if more is None else np.append(self.keys, more)
+        return other
 
     def take(self, facts: np.ndarray) -> "Table":
         """Some of the facts, and all of the names."""
         parts = {name: getattr(self, name)[facts] for name in ("arguments", "label", "certainty")}
-        return replace(self, **parts)
+        return self._keyed(replace(self, **parts))
 
     def stemmed(self, naming: Naming) -> "Table":
         return self if naming == self.naming else replace(self, naming=naming).merged()
 
-    def _with_spellings(self, names: Sequence[str], owners: np.ndarray) -> "Table":
-        """Without the names that it has already. An owner of -1 makes a new entity."""
-        known = KeyTable(self.keys)
-        new = first_positions(known.add(self.naming.of_names(names)), len(self._firsts))
-        places = len(self.spellings) + np.arange(len(new))
-        return replace(
-            self,
-            spellings=[*self.spellings, *(names[at] for at in new.tolist())],
-            entity_of=np.append(self.entity_of, np.where(owners[new] < 0, places, owners[new])),
-        )
+    def _keys_of(self, names: Sequence[str], kinds: np.ndarray) -> np.ndarray:
+        keys, ids = self.naming.of_names(names), np.flatnonzero(kinds == ID)
+        keys[ids] = string_keys([names[at] for at in ids.tolist()])
+        return keys
 
-    def with_names(self, names: Sequence[str]) -> "Table":
+    def _with_spellings(
+        self, names: Sequence[str], owners: np.ndarray, kinds: np.ndarray
+    ) -> "Table":
+        """An owner of -1 makes a new entity, unless the table has the name."""
+        keys, size = self._keys_of(names, kinds), len(self.spellings)
+        known = np.where(self.kind == GUESS, 0, self.keys)
+        new = np.where(owners < 0, KeyTable(known).find(keys) < 0, True)
+        had = KeyTable(row_keys(known, self.entity_of))
+        rows = np.flatnonzero(new)[np.argsort(kinds[new], kind="stable")]
+        count = len(had)
+        rows = np.sort(rows[first_positions(had.add(row_keys(keys, owners)[rows]), count)])
+        places = size + np.arange(len(rows))
+        table = replace(
+            self,
+            spellings=[*self.spellings, *(names[at] for at in rows.tolist())],
+            entity_of=np.append(self.entity_of, np.where(owners[rows] < 0, places, owners[rows])),
+            kinds=np.append(self.kind, kinds[rows]).astype(np.int8),
+        )
+        return self._keyed(table, keys[rows])
+
+    def with_names(self, names: Sequence[str], ids: Collection[str] = ()) -> "Table":
         """With more entities, of which it knows no fact."""
-        return self._with_spellings(names, np.full(len(names), -1))
+        return self._with_spellings(names, np.full(len(names), -1), _kinds_of(names, ids))
 
     def _claims(self, names: Sequence[str], owners: np.ndarray) -> np.ndarray:
         """How many of the `owners` each name is given to."""
         claims = pd.Series(owners).groupby(self.naming.of_names(names)).transform("nunique")
         return claims.to_numpy(np.int64)
 
-    def with_aliases(self, source: TableSource, notes: dict[str, int]) -> "Table":
-        """An alias that is another entity's name makes the two one."""
-        rows = read_table(source, ("entity", "alias"))
+    def with_aliases(self, rows: Rows, notes: dict[str, int]) -> "Table":
+        """An alias that only one entity has, and that is another's name, makes the two one."""
         entities, aliases = (rows.frame[column].tolist() for column in ("entity", "alias"))
-        table = self.with_names(entities)
+        ids = ids_among(entities)
+        table = self.with_names(entities, ids)
         owners = table.find_names(entities)
-        shared = table._claims(aliases, owners) > 1
-        notes |= rows.skipped | (
-            {"alias of several entities": int(shared.sum())} if shared.any() else {}
-        )
-        aliases, owners = [aliases[at] for at in np.flatnonzero(~shared)], owners[~shared]
+        shared = self._claims(aliases, owners) > 1
+        notes |= rows.skipped
+        if self.arity == 1 and shared.any():  # a dictionary has no partners to settle them by
+            notes["alias of several entities"] = int(shared.sum())
         links = np.stack([owners, table.find_names(aliases)], 1)
-        return table._with_spellings(aliases, owners).merged(links[links[:, 1] >= 0])
+        links = links[(links[:, 1] >= 0) & ~shared]
+        # A symbol such as `BRCA1` looks like an id, and is written in the text too.
+        symbols = [one for one in dict.fromkeys(entities) if one in ids and one[0].isalpha()]
+        names, owners = aliases + symbols, np.append(owners, table.find_names(symbols))
+        return table._with_spellings(names, owners, np.full(len(names), ALIAS)).merged(links)
 
     def with_short_forms(self) -> "Table":
-        """With the shorter spellings that only one entity can claim."""
-        forms = [
-            (form, at) for at, name in enumerate(self.spellings) for form in _other_forms(name)
-        ]
-        names, owners = [form for form, _ in forms], self.entity_of[[at for _, at in forms]]
-        kept = np.flatnonzero(self._claims(names, owners) == 1)
-        return self._with_spellings([names[at] for at in kept], owners[kept])
+        """With the other ways to write its names, but for those that too many entities share."""
+        names, kinds, sources = [], [], []
+        for at in np.flatnonzero(self.kind != ID).tolist():
+            for form, kind in other_forms(self.spellings[at]):
+                names.append(form)
+                kinds.append(kind)
+                sources.append(at)
+        owners, own = self.entity_of[sources], np.array(kinds, np.int8)
+        most = np.where(own == GUESS, 1, _MOST_CLAIMS)
+        kept = np.flatnonzero(self._claims(names, owners) <= most)
+        return self._with_spellings([names[at] for at in kept.tolist()], owners[kept], own[kept])
 
     @cached_property
     def keys(self) -> np.ndarray:
         """[spellings] An entity's key is that of its own name."""
-        return self.naming.of_names(self.spellings)
+        return self._keys_of(self.spellings, self.kind)
 
     @cached_property
-    def _firsts(self) -> np.ndarray:
-        return first_positions(KeyTable().add(self.keys))
+    def names(self) -> np.ndarray:
+        """[spellings] The one that shows each entity to a reader: for an id, its first alias."""
+        names, aliases = np.arange(len(self.spellings)), np.flatnonzero(self.kind <= ALIAS)
+        aliases = aliases[self.kind[self.entity_of[aliases]] == ID][::-1]
+        names[self.entity_of[aliases]] = aliases
+        return names
 
     @cached_property
-    def _lookup(self) -> tuple[KeyTable, np.ndarray]:
-        return KeyTable(self.keys), np.append(self.entity_of[self._firsts], -1)
+    def _meanings(self) -> tuple[KeyTable, np.ndarray, np.ndarray, np.ndarray]:
+        """The keys; the spelling that counts for each; and its entities, flat, with offsets."""
+        keys, order = KeyTable(), np.argsort(self.kind, kind="stable")
+        numbers = keys.add(self.keys[order])
+        firsts = order[first_positions(numbers)]
+        best = self.kind[order] == self.kind[firsts][numbers]
+        size = len(self.spellings)
+        cells = np.unique(numbers[best].astype(np.int64) * size + self.entity_of[order[best]])
+        numbers, entities = np.divmod(cells, max(size, 1))
+        return keys, firsts, entities, offsets_of(np.bincount(numbers, minlength=len(keys)))
+
+    @cached_property
+    def meaning(self) -> np.ndarray:
+        """[spellings + 1] The entity of each, or -1 if its key has several. The last is for -1."""
+        keys, _, entities, offsets = self._meanings
+        sole = np.where(np.diff(offsets) == 1, entities[offsets[:-1]], -1)
+        return np.append(sole[keys.find(self.keys)], -1)
+
+    def spelling_of(self, keys: np.ndarray) -> np.ndarray:
+        """The spelling that counts for each key of `naming`, or -1."""
+        known, firsts = self._meanings[:2]
+        numbers = known.find(keys)
+        return np.where(numbers >= 0, firsts[numbers], -1) if len(firsts) else numbers.astype(int)
 
     def find(self, keys: np.ndarray) -> np.ndarray:
-        """The entity that each key of `naming` spells, or -1."""
-        known, entities = self._lookup
-        return entities[known.find(keys)]
+        """The entity that each key of `naming` spells beyond doubt, or -1."""
+        spellings = self.spelling_of(keys)
+        spellings[spellings >= 0] = np.where(
+            self.kind[spellings[spellings >= 0]] == GUESS, -1, spellings[spellings >= 0]
+        )
+        return self.meaning[spellings]
 
     def find_names(self, names: Sequence[str]) -> np.ndarray:
-        return self.find(self.naming.of_names(names))
+        """The same for names or ids."""
+        by_id = self.find(string_keys(names))
+        return np.where(by_id >= 0, by_id, self.find(self.naming.of_names(names)))
 
     @cached_property
-    def matcher(self) -> Matcher:
-        return Matcher(self.spellings, self.naming)
+    def _partners(self) -> csr_array:
+        ends, size = self.arguments[:, [0, -1]], len(self.spellings)
+        ends = ends[ends[:, 0] != ends[:, 1]]
+        cells = np.concatenate([ends, ends[:, ::-1]]).T
+        return csr_array((np.ones(cells.shape[1], bool), tuple(cells)), (size, size))
+
+    def support(self, seen: np.ndarray, asked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For [n, (place, entity)] `asked`: is it `seen` there, and how many partners are?"""
+        there = KeyTable(row_keys(*seen.T))
+        at, offsets = take_rows(self._partners.indptr, asked[:, 1])
+        rows = row_of_each(offsets)
+        met = there.find(row_keys(asked[rows, 0], self._partners.indices[at])) >= 0
+        return there.find(row_keys(*asked.T)) >= 0, np.bincount(rows[met], minlength=len(asked))
+
+    def settled(self, documents: np.ndarray, spellings: np.ndarray) -> np.ndarray:
+        """The entities of some spellings, or -1. A name that several share is the one that its
+        document names otherwise, or else the one with the most partners there.
+        """
+        entities = self.meaning[spellings]
+        if not len(open_ := np.flatnonzero((entities < 0) & (spellings >= 0))):
+            return entities
+        keys, _, meanings, offsets = self._meanings
+        cases = KeyTable().add(row_keys(documents[open_], spellings[open_]))
+        firsts = open_[first_positions(cases)]
+        at, offsets = take_rows(offsets, keys.find(self.keys[spellings[firsts]]))
+        case, seen = row_of_each(offsets), np.stack([documents, entities], 1)[entities >= 0]
+        named, partners = self.support(seen, np.stack([documents[firsts][case], meanings[at]], 1))
+        merit = named * len(self) + named + partners
+        best = (merit == np.maximum.reduceat(merit, offsets[:-1])[case]) & (merit > 0)
+        best &= np.bincount(case, best)[case] == 1
+        chosen = np.full(len(firsts), -1)
+        chosen[case[best]] = meanings[at][best]
+        entities[open_] = chosen[cases]
+        return entities
+
+    @cached_property
+    def _matcher(self) -> tuple[Matcher, np.ndarray]:
+        firsts = self._meanings[1]
+        firsts = firsts[self.kind[firsts] != ID]
+        return Matcher([self.spellings[at] for at in firsts.tolist()], self.naming), firsts
+
+    def written_right(self, text: Text, found: Occurrences) -> np.ndarray:
+        """bool: it has the capitals that its kind needs, and no full stop that its name lacks."""
+        start, end, names = found
+        first, last = capitals_of(text, start), capitals_of(text, end - 1)
+        right = (self.kind[names] < PROPER) | ((first != 0) & (last != 0))
+        for at in np.flatnonzero(right & (self.kind[names] >= PROPER) & (first == 1)).tolist():
+            right[at] = end[at] - start[at] > 1 or not self.spellings[names[at]].isupper()
+        opens = text.sentence_of(start)
+        for at in np.flatnonzero(opens != text.sentence_of(end - 1)).tolist():
+            last_word = text.words[text.tokens[text.sentence_offsets[opens[at] + 1] - 1]]
+            if _STOPS.match(last_word):  # and not a line break
+                right[at] &= bool(_STOPS.search(self.spellings[names[at]][:-1]))
+        return right
+
+    def occurrences(self, text: Text, inflected: bool = False) -> Occurrences:
+        """Of its spellings, nested ones too; or those that `Matcher.guess` adds."""
+        matcher, firsts = self._matcher
+        found = matcher.guess(text) if inflected else matcher.find(text)
+        found = found._replace(name=firsts[found.name])
+        return found.take(self.written_right(text, found))
 
     @cached_property
     def _lengths(self) -> np.ndarray:
@@ -195,12 +337,13 @@ class Table:
     def spelt_in(self, text: Text) -> Occurrences:
         """The longest names, none overlapping, for finders that weigh each match by its capitals.
 
-        Not across sentences, nor in more tokens than the table gives it (`to day`), nor `@name`.
+        Not across lines, nor in more tokens than the table gives it (`to day`), nor `@name`.
         """
-        found = self.matcher.find(text)
+        found = self.occurrences(text)
         start, end, names = found
-        kept = text.sentence_of(start) == text.sentence_of(end - 1)
-        kept &= end - start <= self._lengths[names]
+        kept = (end - start <= self._lengths[names]) & (self.kind[names] != GUESS)
+        for at in np.flatnonzero(text.sentence_of(start) != text.sentence_of(end - 1)).tolist():
+            kept[at] &= bool(_STOPS.search(self.spellings[names[at]][:-1]))
         words = zip(text.tokens[start].tolist(), names.tolist(), strict=True)
         handles = [text.words[word][0] == "@" != self.spellings[name][0] for word, name in words]
         found = found.take(kept & ~np.array(handles, bool))
@@ -275,10 +418,19 @@ NO_FACTS = Table.of([[], []], [])
 
 
 def _one_spelling(labels: list[str]) -> list[str]:
-    """`Born in` and `born  in` are one label, under the spelling that the table uses most."""
+    """`Born in`, `born_in` and `bornIn` are one label, spelt as the table most often does."""
     spelt = {label: " ".join(label.split()) for label, _ in Counter(labels).most_common()}
-    usual = {label.casefold(): label for label in reversed(spelt.values())}
-    return [usual[spelt[label].casefold()] for label in labels]
+    keys = {label: re.sub(r"(?<=\w)[ _-]+(?=\w)", "", spelt[label]).casefold() for label in spelt}
+    usual = {keys[label]: spelt[label] for label in reversed(spelt)}
+    return [usual[keys[label]] for label in labels]
+
+
+def _aliases(source: TableSource | None) -> tuple[Rows | None, set[str]]:
+    """The rows, and the ids among their entities."""
+    if source is None:
+        return None, set()
+    rows = read_table(source, ("entity", "alias"))
+    return rows, ids_among(rows.frame["entity"].tolist())
 
 
 def read_facts(
@@ -289,14 +441,15 @@ def read_facts(
     reasons = "".join(f"; {why}: {count:,} rows" for why, count in rows.skipped.items())
     require(len(frame), f"{source} holds no facts{reasons}")
     names = [frame[role].tolist() for role in ("head", "tail")]
-    table = Table.of(names, _one_spelling(frame["relation"].tolist()))
+    others, ids = _aliases(aliases)
+    table = Table.of(names, _one_spelling(frame["relation"].tolist()), ids=ids)
     require(
         len(table.labels) < MAX_LABELS,
         f"{source} has {len(table.labels):,} relations; the limit is {MAX_LABELS:,}",
     )
     notes: Notes = {"facts": {}}
-    if aliases is not None:
-        table = table.with_aliases(aliases, notes.setdefault("aliases", {}))
+    if others is not None:
+        table = table.with_aliases(others, notes.setdefault("aliases", {}))
     table = table.with_short_forms()
     if lists is not None:
         members = read_name_lists(lists)
@@ -307,13 +460,17 @@ def read_facts(
 
 
 def dictionary_of(
-    names: Sequence[str], types: Sequence[str], scores: np.ndarray | None, source: str
+    names: Sequence[str],
+    types: Sequence[str],
+    scores: np.ndarray | None,
+    source: str,
+    ids: Collection[str] = (),
 ) -> Table:
     """From a row for each name and type. Of repeated rows, the highest score counts."""
     require(len(names), f"{source} holds no names with a type")
     untagged = {name_key(name): name for name in names if name[0] != "#"}
     names = [untagged.get(name_key(name), name) if name[0] == "#" else name for name in names]
-    table = Table.of([names], types, scores)
+    table = Table.of([names], types, scores, ids)
     kinds, entities = len(table.labels), np.count_nonzero(table.popularity)
     require(
         kinds > 1,
@@ -350,7 +507,8 @@ def read_dictionary(types: TableSource, aliases: TableSource | None = None) -> t
     notes = {"facts": rows.skipped | {w: int(r.sum()) for w, r in dropped.items() if r.any()}}
     kept = ~np.any(list(dropped.values()), axis=0)
     names, kinds = (rows.frame[column][kept].tolist() for column in COLUMNS[1])
-    table = dictionary_of(names, kinds, scores[kept], source)
-    if aliases is not None:
-        table = table.with_aliases(aliases, notes.setdefault("aliases", {}))
+    others, ids = _aliases(aliases)
+    table = dictionary_of(names, kinds, scores[kept], source, ids)
+    if others is not None:
+        table = table.with_aliases(others, notes.setdefault("aliases", {}))
     return table, notes

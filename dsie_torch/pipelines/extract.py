@@ -31,6 +31,7 @@ from dsie_torch.pipelines.training import check_scorer, train
 from dsie_torch.pipelines.type_preparation import bag_names
 from dsie_torch.reading import Linker
 from dsie_torch.reading.capitals import CapitalsFinder
+from dsie_torch.reading.fitting import SAMPLE, fitted
 from dsie_torch.reading.mentions import Shard, Spool, as_shard, shards_of, spooled
 from dsie_torch.reading.pretrained import TokenStates
 from dsie_torch.reading.reader import Reader
@@ -174,7 +175,8 @@ class Extractor:
             table, notes = (
                 read_dictionary(facts, aliases) if typing else read_facts(facts, aliases, lists)
             )
-            reader = reader.replacing(table=table.stemmed(reader.table.naming))
+            table = replace(table, cased=reader.table.cased).stemmed(reader.table.naming)
+            reader = reader.replacing(table=table)
         shards = shards_of(docs, skipped, settings.progress)
         result = Extractor(self.model, reader)._read(shards, settings, {"status": "ok"})
         result.metrics["inputs"] = _inputs({"docs": skipped, **notes}, docs, facts, aliases, lists)
@@ -265,6 +267,7 @@ def extract(
     network, where = network_of(recipe), settings.where
     tokens, others = (network.tokens, OTHERS) if network else (NetworkSettings.tokens, MOST_OTHERS)
     with spooled(shards_of(docs, skipped, settings.progress), where) as spool:
+        table = fitted(table, (shard.text for shard in spool.sample(SAMPLE)))
         chosen = study(
             spool, table, tokens, how.held_out, recipe.seed, settings.language, where, others
         )

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from dsie_torch.jit import kernel
-from dsie_torch.keys import KeyTable, find_slot, first_positions, mix, row_keys
+from dsie_torch.keys import KeyTable, find_slot, first_positions, mix, row_keys, string_keys
 from dsie_torch.nn.components import Component
 from dsie_torch.reading.mentions import Found
 from dsie_torch.table import Table
-from dsie_torch.text.naming import is_legal_ending, is_word, name_key
+from dsie_torch.text.forms import GUESS, is_legal_ending
+from dsie_torch.text.naming import Occurrences, is_word, name_key
 from dsie_torch.text.text import Text
 
 _CAPITAL, _ACRONYM, _BRACKET, _ENDING = 1, 2, 4, 8
@@ -75,7 +76,18 @@ def surnames(text: Text, found: Found) -> Found:
     )
     own = lasts.find(row_keys(text.document_of(free), text.tokens[free]))
     names, free = names.take(firsts[own[own >= 0]]), free[own >= 0]
-    return replace(names, start=free, end=free + 1).take(free >= names.end)
+    return replace(names, start=free, end=free + 1, id=np.full(len(free), -1)).take(
+        free >= names.end
+    )
+
+
+def _spellings(text: Text, starts: np.ndarray, ends: np.ndarray, table: Table) -> np.ndarray:
+    """The table's spelling that each span is, or -1."""
+    names = table.spelling_of(table.naming.of_spans(text, starts, ends))
+    at = np.flatnonzero(names >= 0)
+    right = table.written_right(text, Occurrences(starts, ends, names).take(at))
+    names[at[~right | (table.kind[names[at]] == GUESS)]] = -1
+    return names
 
 
 class Linker(Component):
@@ -86,13 +98,20 @@ class Linker(Component):
         return named.full
 
     def forward(self, text: Text, found: Found, table: Table) -> Links:
-        entities = table.find(table.naming.of_spans(text, found.start, found.end))
-        keys = table.naming.of_spans(
-            text, found.start, _without_endings(text, found.start, found.end)
+        bare = _without_endings(text, found.start, found.end)
+        keys = table.naming.of_spans(text, found.start, bare)
+        whole, short = (_spellings(text, found.start, end, table) for end in (found.end, bare))
+        # An id decides. One that the table lacks is an entity of its own, whatever its name.
+        said, given = table.find_names(found.ids), found.id >= 0
+        spellings = np.where(whole >= 0, whole, short)
+        spellings[given], keys[given] = (
+            said[found.id[given]],
+            string_keys(found.ids)[found.id[given]],
         )
-        entities = np.where(entities >= 0, entities, table.find(keys))
+        entities = table.settled(text.document_of(found.start), spellings)
         keys[entities >= 0] = table.keys[entities[entities >= 0]]
         full = self.antecedents(text, found, Links(np.arange(len(found)), keys, entities), table)
+        full = np.where(given & (entities < 0), np.arange(len(found)), full)
         # The table may know only the short form, as it knows `CDDP`.
         lent = np.flatnonzero((entities >= 0) & (entities[full] < 0))
         entities[full[lent]], keys[full[lent]] = entities[lent], keys[lent]

@@ -12,9 +12,11 @@ import numpy as np
 import pandas as pd
 
 from dsie_torch.jit import kernel
-from dsie_torch.keys import find_id, mix, row_keys, span_keys, string_keys
+from dsie_torch.keys import KeyTable, find_id, mix, row_keys, span_keys, string_keys
 from dsie_torch.reading.linking import with_endings
-from dsie_torch.table import Table
+from dsie_torch.table import Table, capitals_of
+from dsie_torch.text.forms import GUESS
+from dsie_torch.text.naming import Occurrences
 from dsie_torch.text.text import Text
 
 NEIGHBOURS = 64  # later mentions that each is paired with, so that a list costs linear time
@@ -59,17 +61,42 @@ class Matches(NamedTuple):
     meetings: np.ndarray  # [n, 2] in the matches
 
 
-def match(text: Text, table: Table, any_case: bool = True) -> Matches:
-    found = table.matcher.find(text)
+def _supported(text: Text, table: Table, sure: Occurrences, guessed: Occurrences) -> Occurrences:
+    """The `guessed` names that have a partner from the table in their sentence."""
+    # What lies in a sure name, or runs into one, is no guess at another.
+    whole = sure.take(sure.outermost)
+    steps = np.bincount(whole.start + 1, minlength=len(text.tokens) + 1)
+    inside = (steps - np.bincount(whole.end, minlength=len(steps))).cumsum() > 0
+    free = ~inside[guessed.start] & ~inside[guessed.end] & (table.meaning[guessed.name] >= 0)
+    free &= KeyTable(row_keys(*sure[:2])).find(row_keys(*guessed[:2])) < 0
+    guessed = guessed.take(free)
+    asked, seen = (
+        np.stack([text.sentence_of(one.start), table.meaning[one.name]], 1)
+        for one in (guessed, whole.joined(guessed))
+    )
+    return guessed.take(table.support(seen, asked)[1] > 0)
+
+
+def match(text: Text, table: Table, any_case: bool = True, inflected: bool = False) -> Matches:
+    """With `inflected`, also names under an ending or a particle that no stemmer took off."""
+    found = table.occurrences(text)
+    sure, guessed = (found.take((table.kind[found.name] == GUESS) == own) for own in (False, True))
+    if inflected:
+        more = table.occurrences(text, inflected)
+        more = more.take((table.kind[more.name] < GUESS) & (capitals_of(text, more.start) != 0))
+        guessed = guessed.joined(more)
+    found = sure.joined(_supported(text, table, sure, guessed))
     capitals = np.append(0, np.cumsum(text.per_word(_capitalised)[text.tokens]))
     names, own = np.unique(found.name, return_inverse=True)
-    lowered = _capitalised([table.spellings[name] for name in names.tolist()])[own]
+    lowered = _capitalised([table.spellings[name] for name in names.tolist()])[own] & table.cased
     lowered &= capitals[found.end] == capitals[found.start]
     lowered &= np.diff(capitals[text.windows])[text.window_of(found.start)] > 0
     if not any_case:
         found, lowered = found.take(~lowered), lowered[~lowered]
-    start, end, outermost = found.start, found.end, found.outermost
-    entity = table.entity_of[found.name]
+    entity, outermost = table.settled(text.document_of(found.start), found.name), found.outermost
+    start, end, entity, outermost, lowered = (
+        part[entity >= 0] for part in (found.start, found.end, entity, outermost, lowered)
+    )
     meetings = _meetings(text.window_of(start), entity, outermost, table.tuples.slots)
     met = np.zeros(len(start), bool)
     met[meetings[outermost[meetings[:, ::-1]]]] = True

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,7 @@ from dsie_torch.shards.batches import document_groups, text_of
 from dsie_torch.table import Table
 from dsie_torch.text.text import Text
 
-_COLUMNS = "start", "end", "confidence", "type"
+_COLUMNS = "start", "end", "confidence", "type", "id"
 _SHARD_CHARACTERS = 1_000_000
 
 
@@ -52,6 +52,12 @@ class Found:
     confidence: np.ndarray  # from 0 to 1
     type: np.ndarray  # in `type_names`, or -1
     type_names: list[str]
+    id: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))  # in `ids`, or -1
+    ids: list[str] = field(default_factory=list)  # or names: the entities that they are said to be
+
+    def __post_init__(self) -> None:
+        if len(self.id) != len(self.start):
+            object.__setattr__(self, "id", np.full(len(self.start), -1))
 
     @classmethod
     def of(cls, start: np.ndarray, end: np.ndarray, confidence: Any = 1.0) -> "Found":
@@ -64,14 +70,20 @@ class Found:
 
     @classmethod
     def of_characters(cls, text: Text, spans: Iterable[Sequence[Any]]) -> "Found":
-        """From (start, end) or (start, end, type) in `text.string`, widened to whole tokens."""
-        rows, source = [(*span, None)[:3] for span in spans], text.characters
+        """From (start, end), and maybe a type and an id, in `text.string`. Tokens stay whole."""
+        rows, source = [(*span, None, None)[:4] for span in spans], text.characters
         first, last = np.array([row[:2] for row in rows], np.int64).reshape(-1, 2).T
         start = np.searchsorted(source.ends, first, "right")
         found = cls.of(start, np.searchsorted(source.starts, last))
         numbers = {kind: at for at, kind in enumerate(sorted({row[2] for row in rows if row[2]}))}
         types = np.array([numbers.get(row[2], -1) for row in rows], np.int64)
-        return replace(found, type=types, type_names=[*numbers]).take(found.end > start)
+        found = replace(found, type=types, type_names=[*numbers])
+        return found.identified([row[3] for row in rows]).take(found.end > start)
+
+    def identified(self, ids: Sequence[str | None]) -> "Found":
+        numbers = {one: at for at, one in enumerate(dict.fromkeys(filter(None, ids)))}
+        own = np.array([numbers.get(one or "", -1) for one in ids], np.int64)
+        return replace(self, id=own, ids=[*numbers])
 
     def __len__(self) -> int:
         return len(self.start)
@@ -82,15 +94,19 @@ class Found:
     def __add__(self, other: "Found") -> "Found":
         names = [*dict.fromkeys([*self.type_names, *other.type_names])]
         other = replace(other, type=np.array([*map(names.index, other.type_names), -1])[other.type])
-        start, end, sure, kind = (np.append(getattr(self, c), getattr(other, c)) for c in _COLUMNS)
-        return Found(start, end, sure, kind, names)
+        other = replace(other, id=np.where(other.id < 0, -1, other.id + len(self.ids)))
+        columns: dict[str, Any] = {
+            name: np.append(getattr(self, name), getattr(other, name)) for name in _COLUMNS
+        }
+        return Found(**columns, type_names=names, ids=self.ids + other.ids)
 
     def in_order(self) -> "Found":
         """By their start, the longest first. Equal spans become one, as sure as the surest."""
         found = self.take(np.lexsort((-self.confidence, -self.end, self.start)))
         new = (np.diff(found.start, prepend=-1) != 0) | (np.diff(found.end, prepend=-1) != 0)
         firsts = np.flatnonzero(new)
-        return replace(found.take(firsts), type=np.maximum.reduceat(found.type, firsts))
+        kind, own = (np.maximum.reduceat(column, firsts) for column in (found.type, found.id))
+        return replace(found.take(firsts), type=kind, id=own)
 
     def compatible(self, nested: bool) -> "Found":
         """Without the less sure of two that cross or, unless they may be `nested`, overlap."""
@@ -147,9 +163,9 @@ class Shard:
     def of(cls, documents: list[Document]) -> "Shard":
         text = text_of(documents)
         spans = (
-            (origin + start, origin + end, kind)
+            (origin + start, origin + end, *more)
             for origin, one in zip(text.characters.document_starts.tolist(), documents, strict=True)
-            for start, end, kind in one.mentions or ()
+            for start, end, *more in one.mentions or ()
         )
         marked = np.array([one.mentions is not None for one in documents])
         return cls(text, Found.of_characters(text, spans).in_order(), marked)

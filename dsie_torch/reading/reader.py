@@ -1,6 +1,6 @@
 """From a shard of text to its linked mentions, and those to bags of candidates."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +16,7 @@ from dsie_torch.reading.linking import Links, ShortForms, surnames
 from dsie_torch.reading.matching import TRUSTING, Matches, Trust, match
 from dsie_torch.reading.mentions import Found, Shard, TableFinder, found_by
 from dsie_torch.table import Table
+from dsie_torch.text.naming import readable
 from dsie_torch.text.text import Text
 
 _MATCHED = 0.5  # the least confidence in a believed name of the table
@@ -41,7 +42,7 @@ class Linked:
         full, spellings = self.links.full[mentions], self.table.spellings
         columns = self.links.entities[mentions], self.found.start[full], self.found.end[full]
         return [
-            spellings[entity] if entity >= 0 else " ".join(self.text.spell(start, end).split())
+            spellings[entity] if entity >= 0 else readable(self.text.spell(start, end))
             for entity, start, end in zip(*(column.tolist() for column in columns), strict=True)
         ]
 
@@ -80,14 +81,19 @@ class Reader(Component):
     def matches(self, text: Text) -> Matches | None:
         if isinstance(self.finder, TableFinder):
             return None
-        return match(text, self.table, bool(self.trust and self.trust.any_case))
+        return match(text, self.table, bool(self.trust and self.trust.any_case), inflected=True)
 
     def forward(self, shard: Shard, nested: bool = True, matches: Matches | None = None) -> Linked:
         """`Governor of Ohio` leaves room for `Ohio` if names may be `nested`."""
         text, listed, own = shard.text, Found.none(), Found.none()
         if self.trust and (matches := matches or self.matches(text)):
             kept = self.trust.believed(matches) & matches.outermost
-            listed = Found.of(matches.start[kept], matches.end[kept], _MATCHED)
+            entities, own_id = np.unique(matches.entity[kept], return_inverse=True)
+            listed = replace(
+                Found.of(matches.start[kept], matches.end[kept], _MATCHED),
+                id=own_id,
+                ids=[self.table.spellings[entity] for entity in entities.tolist()],
+            )
         if self.finder is not None and len(text.tokens) and not shard.marked.all():
             given = {LearnedFinder: listed, TableFinder: self.table}
             more = [part for kind, part in given.items() if isinstance(self.finder, kind)]
@@ -98,6 +104,7 @@ class Reader(Component):
         if isinstance(self.finder, LearnedFinder):
             found += surnames(text, found)
         found = (found.take(~shard.marked[text.document_of(found.start)]) + shard.given).in_order()
+        text = text.around_names(listed.start, listed.end)
         links = self.linker(text, found, self.table)
         require(
             isinstance(links, Links) and all(len(part) == len(found) for part in links),

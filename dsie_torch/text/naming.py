@@ -8,35 +8,55 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-import Stemmer
 
 from dsie_torch.jit import inline_kernel, kernel
-from dsie_torch.keys import KeyTable, code_points, find_id, mix
+from dsie_torch.keys import KeyTable, code_points, find_id, first_positions, mix
 from dsie_torch.ragged import offsets_of
+from dsie_torch.text.language import stemmer_of
 from dsie_torch.text.text import Text
+from dsie_torch.text.tokens import MARKUP
 
 _BASE = 0x1E3779B97F4A7C15
 # A mark between digits, a `#` that opens no hashtag, and `%`, all change what is named.
 _MEANINGFUL = re.compile(r"((?<=\d)[.,:](?=\d)|#(?!\w)|%)")
 _MOST_MARKS = 3  # in a row, inside a name
-_LEGAL = "inc incorporated corp corporation co company ltd limited llc llp plc gmbh ag sa nv bv spa"
-_ENDINGS = frozenset(_LEGAL.split())
+_SIGNS = re.compile(f"[™℠®©]|{MARKUP.pattern}", re.I)
+# Accents; the vowel points of Hebrew and Arabic, its stretching stroke, Hindi's dot; apostrophes
+# that Unicode calls letters; variation selectors; and symbols that serve as punctuation.
+_OPTIONAL = re.compile(
+    "[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0670\u0640\u093c\u02b9-\u02bf\ufe00-\ufe0f"
+    "\U000e0100-\U000e01ef`~\u2212]"
+)
+# Letters that writers exchange, and that no Unicode normal form joins.
+_ALIKE = dict(
+    zip(
+        "\u0131øłđðħ\u0649\u06cc\u06a9\u0629\u0671\u0901æœ",
+        [*"ioldd", *"h\u064a\u064a\u0643\u0647\u0627\u0902", "ae", "oe"],
+        strict=True,
+    )
+)
+_LONGEST_ENDING, _SHORTEST_STEM = 5, 4  # letters
+# The conjunctions, prepositions and articles that Arabic and Hebrew join to the next word.
+_PROCLITIC = re.compile("[وف]?[بكل]?(?:ال)?|[וש]?[בכלמה]?")
+_PROCLITIC_LETTERS = 4
 
 
-class _Silent(dict[int, int | None]):
+class _Folding(dict[int, str]):
     """A table for `str.translate` that fills itself."""
 
-    def __missing__(self, code: int) -> int | None:
-        silent = unicodedata.category(chr(code))[0] in "PZC" or 0x300 <= code <= 0x36F
-        return self.setdefault(code, None if silent or chr(code) == "`" else code)
+    def __missing__(self, code: int) -> str:
+        letter = chr(code)
+        if unicodedata.category(letter)[0] in "PZC" or _OPTIONAL.match(letter):
+            return self.setdefault(code, "")
+        return self.setdefault(code, str(unicodedata.decimal(letter, _ALIKE.get(letter, letter))))
 
 
-_SILENT = _Silent()
+_FOLDING = _Folding()
 
 
 @lru_cache(1 << 18)
@@ -45,13 +65,18 @@ def name_key(name: str) -> str:
     >>> name_key("São_Paulo") == name_key("sao paulo"), name_key("J. P. Morgan"), name_key("$1.5m")
     (True, 'jpmorgan', '$1.5m')
     """
-    parts = _MEANINGFUL.split(unicodedata.normalize("NFKD", name).casefold())
-    parts[::2] = (part.translate(_SILENT) for part in parts[::2])
+    parts = _MEANINGFUL.split(unicodedata.normalize("NFKD", _SIGNS.sub("", name)).casefold())
+    parts[::2] = (part.translate(_FOLDING) for part in parts[::2])
     return "".join(parts)
 
 
-def is_legal_ending(word: str) -> bool:
-    return not word.islower() and name_key(word) in _ENDINGS
+def readable(name: str) -> str:
+    """A name from the text, without the markup and line breaks inside it.
+
+    >>> readable("Mira</b>\\n  **Holt")
+    'Mira Holt'
+    """
+    return " ".join(MARKUP.sub("", name).replace("**", "").split()).strip("_") or name
 
 
 @inline_kernel
@@ -87,33 +112,48 @@ def _span_hashes(
     return keys
 
 
+def _words_of(names: Sequence[str]) -> Text:
+    return Text.of([name.replace("_", " ") for name in names])
+
+
+def _stemmable(word: str) -> str:
+    """Vowel signs are not letters to `str.isalpha`, so only the edges are asked."""
+    if not word[0].isalpha() or word[-1].isdigit() or word[-1] == ".":
+        return ""
+    return unicodedata.normalize("NFKC", word).lower().replace("\u0307", "")
+
+
 @dataclass(frozen=True)
 class Naming:
     """`name_key` as 64-bit numbers, after a Snowball `stemmer` if the text inflects its names."""
 
     stemmer: str | None = None
 
-    def _forms(self, words: list[str]) -> list[str]:
+    def forms(self, words: list[str]) -> list[str]:
         if self.stemmer:
-            stem = Stemmer.Stemmer(self.stemmer, 0).stemWords
-            lower = [word.lower() if word.isalpha() else "" for word in words]
+            stem, lower = stemmer_of(self.stemmer).stemWords, [*map(_stemmable, words)]
             # Twice, since a name's own last letters can look like an ending: Ivanov, Ivanova.
             words = [own or word for own, word in zip(stem(stem(lower)), words, strict=True)]
         return [*map(name_key, words)]
 
+    def letters(self, words: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        """The code points of their `forms`, flat, and the offsets."""
+        return _flat(self.forms(words))
+
     def of_words(self, words: list[str]) -> np.ndarray:
         """[words, (key, factor)] The key of a mark is 0."""
-        return _hashes(*_flat(self._forms(words)))
+        return _hashes(*self.letters(words))
 
     def of_spans(self, text: Text, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
         return _span_hashes(text.tokens, text.per_word(self.of_words), starts, ends)
 
     def spelt(self, names: Sequence[str]) -> list[str]:
-        forms = [*map(name_key, names)]
         if self.stemmer:
-            text = Text.of(names)
-            words = np.array(self._forms(text.words), object)[text.tokens].tolist()
+            text = _words_of(names)
+            words = np.array(self.forms(text.words), object)[text.tokens].tolist()
             forms = ["".join(words[a:b]) for a, b in pairwise(text.document_offsets.tolist())]
+        else:
+            forms = [*map(name_key, names)]
         return [form or name for form, name in zip(forms, names, strict=True)]
 
     def of_names(self, names: Sequence[str]) -> np.ndarray:
@@ -173,6 +213,37 @@ def _all_matches(
     return found[:count]
 
 
+@kernel
+def _uninflected(codes: np.ndarray, offsets: np.ndarray, stems: np.ndarray) -> np.ndarray:
+    """[words] The longest of the `stems` that opens each and leaves a short ending, or -1."""
+    found = np.full(len(offsets) - 1, -1)
+    for word in range(len(found)):
+        key, start, end = np.int64(0), offsets[word], offsets[word + 1]
+        for at in range(start, end):
+            key = _extended(key, _BASE, codes[at] + 1)
+            size, rest = at + 1 - start, end - at - 1
+            if rest == 0 or (size >= _SHORTEST_STEM and rest <= min(_LONGEST_ENDING, size)):
+                stem = find_id(stems, key)
+                found[word] = stem if stem >= 0 else found[word]
+    return found
+
+
+def _unprefixed(word: str) -> list[str]:
+    """What may be left of a word without the particles that are joined to its front."""
+    if not "\u05d0" <= word[0] <= "\u064a":
+        return []
+    key = name_key(word)
+    cuts = range(1, min(_PROCLITIC_LETTERS, len(key) - 3) + 1)
+    rests = [key[cut:] for cut in cuts if _PROCLITIC.fullmatch(key[:cut])]
+    return rests + ["\u0627" + rest for rest in rests if rest[0] == "ل"]  # an article's lost letter
+
+
+def _korean(words: list[str]) -> np.ndarray:
+    return np.array(
+        ["\uac00" <= word[0] <= "\ud7a3" or "\u1100" <= word[0] <= "\u11ff" for word in words], bool
+    )
+
+
 class Occurrences(NamedTuple):
     """By their start, the longest first."""
 
@@ -182,6 +253,10 @@ class Occurrences(NamedTuple):
 
     def take(self, rows: np.ndarray) -> "Occurrences":
         return Occurrences(*(part[rows] for part in self))
+
+    def joined(self, other: "Occurrences") -> "Occurrences":
+        both = Occurrences(*map(np.append, self, other))
+        return both.take(np.lexsort((-both.end, both.start)))
 
     @property
     def outermost(self) -> np.ndarray:
@@ -197,16 +272,54 @@ class Matcher:
     """
 
     def __init__(self, names: Sequence[str], naming: Naming = PLAIN) -> None:
-        self._naming, (codes, offsets) = naming, _flat(naming.spelt(names))
+        self._names, self._naming = names, naming
+        codes, offsets = _flat(naming.spelt(names))
         keys, self._firsts = np.unique(_hashes(codes, offsets)[:, 0], return_index=True)
         self._keys = KeyTable(keys)
         # One bit for each prefix. A bit that is set by chance costs only one more step.
         self._prefixes = np.zeros(2 << len(codes).bit_length(), np.uint8)
         _mark_prefixes(codes, offsets, self._prefixes)
 
-    def find(self, text: Text) -> Occurrences:
-        """Every occurrence, nested ones too. None crosses the end of a document."""
-        tables = text.per_word(self._naming.of_words), self._prefixes, self._keys.slots
+    def _found(self, text: Text, words: np.ndarray) -> Occurrences:
+        tables = words, self._prefixes, self._keys.slots
         found = _all_matches(text.tokens, text.document_offsets, *tables)
+        # Korean joins its particles to the end of a name, but nothing to its front.
+        korean, start = text.per_word(_korean), found[:, 0]
+        inside = korean[text.tokens[start]] & korean[text.tokens[start - 1]] & (start > 0)
+        found = found[~inside | text.spacing[start]] if inside.any() else found
         starts, ends, names = found[np.lexsort((-found[:, 1], found[:, 0]))].T.copy()
         return Occurrences(starts, ends, self._firsts[names])
+
+    def find(self, text: Text) -> Occurrences:
+        """Every occurrence, nested ones too. None crosses the end of a document."""
+        return self._found(text, text.per_word(self._naming.of_words))
+
+    @cached_property
+    def _stems(self) -> tuple[KeyTable, np.ndarray]:
+        """The names' words, also without a last letter that an ending may take the place of."""
+        forms = self._naming.forms(_words_of(self._names).words)
+        whole = [form for form in forms if form and not any(map(str.isdigit, form))]
+        long = [form for form in whole if len(form) > _SHORTEST_STEM]
+        stems = KeyTable()
+        firsts = first_positions(stems.add(_hashes(*_flat(whole + [f[:-1] for f in long]))[:, 0]))
+        return stems, _hashes(*_flat(whole + long))[firsts]
+
+    def guess(self, text: Text) -> Occurrences:
+        """Occurrences in which a word has another ending or a particle in front. Many are chance.
+
+        >>> [part.tolist() for part in Matcher(["Tampere"]).guess(Text.of(["Asun Tampereella"]))]
+        [[1], [2], [0]]
+        """
+        (stems, bases), words = self._stems, text.per_word(self._naming.of_words)
+        stem = _uninflected(*text.per_word(self._naming.letters), stems.slots)
+        rests = [(at, rest) for at, word in enumerate(text.words) for rest in _unprefixed(word)]
+        if rests:
+            owners, forms = np.array([at for at, _ in rests]), [rest for _, rest in rests]
+            own = stems.find(self._naming.of_words(forms)[:, 0])
+            better = (own >= 0) & (stems.find(words[owners, 0]) < 0)
+            stem[owners[better][::-1]] = own[better][::-1]  # the longest rest wins
+        guessed = words.copy()
+        guessed[stem >= 0] = bases[stem[stem >= 0]]
+        changed = np.append(0, (guessed != words)[:, 0][text.tokens].cumsum())
+        found = self._found(text, guessed)
+        return found.take(changed[found.end] > changed[found.start])

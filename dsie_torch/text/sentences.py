@@ -28,7 +28,8 @@ from dsie_torch.text.words import WordProperty
     _SHORT,
     _DOTTED,
     _LABEL,
-) = (1 << bit for bit in range(12))
+    _NOTE,
+) = (1 << bit for bit in range(13))
 # The lists only refine the rules of shape, which hold in any language. Titles lead into a name.
 _TITLES = frozenset(
     """adm atty capt cmdr col dr dra fr gen gov hon hr ing lt maj messrs mlle mme mr mrs ms mt prof
@@ -45,7 +46,8 @@ _OPENERS = frozenset(
     On She Some That The Their There These They This Those We When While""".split()
 )
 _NO_VOWEL = re.compile(r"[b-df-hj-np-tv-xzB-DF-HJ-NP-TV-XZ][b-df-hj-np-tv-xz]{1,3}")
-_WITH_SPACE, _WITHOUT_SPACE = "!?\u061f\u06d4\u0589\u1362", "\u3002\uff01\uff1f\u0964\u0965"
+_FOOTNOTE = re.compile(r"\d{1,3}(,\d{1,3})*|[][,*†‡\u2013¹²³⁰⁴-⁹-]+")
+_WITH_SPACE, _WITHOUT_SPACE = "!?\u061f\u06d4\u0589\u1362", "。\uff01\uff1f\uff61\u0964\u0965។။"
 _CLOSERS = "\"')]}\u2019\u201d\u201c\u00bb\u00ab\u300d\u300f\uff09"
 
 
@@ -58,6 +60,7 @@ def _flags(word: str) -> int:
             | (_STOP | _TIGHT) * (first in _WITHOUT_SPACE)
             | _CLOSER * (not word.strip(_CLOSERS))
             | _NUMBER * first.isdigit()
+            | _NOTE * bool(_FOOTNOTE.fullmatch(word))
         )
     flags = _UPPER if first.isupper() else _LOWER if first.islower() else 0
     if word[-1] == ".":
@@ -99,6 +102,14 @@ def _boundaries(
                 continue
             while at < limit and flags[at] & (_CLOSER | _STOP) and starts[at] == ends[at - 1]:
                 at += 1
+            # A footnote mark stays with its sentence: `won.[3] She`, `won.12 She`.
+            noted = at
+            while noted < limit and flags[noted] & _NOTE and starts[noted] == ends[noted - 1]:
+                noted += 1
+            plain = mark & _STOP and not mark & _TIGHT and not before & (_SHORT | _TITLE | _LABEL)
+            spaced = noted < limit and flags[noted] & _UPPER and starts[noted] > ends[noted - 1]
+            if plain and before and spaced:
+                at = noted
             if at == limit or (starts[at] == ends[at - 1] and not mark & _TIGHT):
                 continue
             after = flags[at]

@@ -1,7 +1,7 @@
 """Tokenised text: what every finder, linker and scorer reads."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -14,6 +14,15 @@ from dsie_torch.text.tokens import Vocabulary
 Value = TypeVar("Value")
 
 WINDOW = 400  # tokens that are read at once, about
+_SMALL, _CAPITAL, _STOP = 1, 2, 3
+
+
+def _kinds(words: list[str]) -> np.ndarray:
+    kinds = (
+        _STOP if word == "." else _CAPITAL if len(word) == 1 and word.isupper() else word.islower()
+        for word in words
+    )
+    return np.fromiter(kinds, np.int8, len(words))
 
 
 @dataclass(frozen=True)
@@ -104,6 +113,23 @@ class Text:
             [self.documents[at] for at in self.document_of(ranges[:, 0]).tolist()],
             known_spacing=self.spacing[positions],
         )
+
+    def around_names(self, starts: np.ndarray, ends: np.ndarray) -> "Text":
+        """With the sentence ends that some names show: spans that are in order and apart.
+
+        None lies inside a name (`Yahoo! Japan`), and a lone capital before a name of several
+        words is no initial (`vitamin D. Acme Labs`). The windows stay as they are.
+        """
+        offsets = self.sentence_offsets
+        inside = np.append(ends, 0)[np.searchsorted(starts, offsets) - 1] > offsets
+        free = starts[(ends - starts > 1) & (starts - 3 >= np.append(0, ends)[:-1])]
+        word, letter, stop = (self.per_word(_kinds)[self.tokens[free - back]] for back in (3, 2, 1))
+        opening = free[(word == _SMALL) & (letter == _CAPITAL) & (stop == _STOP)]
+        if not inside.any() and not len(opening):
+            return self
+        text = replace(self, sentence_offsets=np.union1d(offsets[~inside], opening))
+        vars(text).update(windows=self.windows, _properties=self._properties)
+        return text
 
     @cached_property
     def spacing(self) -> np.ndarray:
