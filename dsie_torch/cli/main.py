@@ -80,6 +80,17 @@ def _run(command: str, arguments: list[str]) -> None:
         job()
     except (HydraException, OmegaConfBaseException) as error:
         raise InputError(_hydra_problem(error, command)) from error
+    except RuntimeError as error:
+        if not type(error).__module__.startswith("submitit"):  # an extra, so it is not imported
+            raise
+        raise InputError(_cluster_problem(error)) from error
+
+
+def _cluster_problem(error: Exception) -> str:
+    """Submitit quotes the log of the job that failed, which ends with the cause."""
+    lines = [line for line in str(error).splitlines() if line.strip("- ")] or [repr(error)]
+    own = [line.removeprefix("error: ") for line in lines if line.startswith("error: ")]
+    return f"a job failed: {(own or lines)[-1]} (its log is in .submitit, under out=)"
 
 
 def _hydra_problem(error: Exception, command: str) -> str:

@@ -135,7 +135,7 @@ def _delimited(path: StrPath, columns: _Columns) -> Iterator[Record]:
         else:
             raise columns.missing([line for line in top if line.strip()][:1])
         line, width = titles + 1, 0
-        for size, row in split_rows(chain(top[titles:], stream), delimiter):
+        for size, row in split_rows(chain(top[titles:], stream), delimiter, len(columns.required)):
             if row is None:
                 problem = 'a quotation mark is not closed, or not doubled ("") in a cell'
                 raise InputError.at(path, line, problem)
@@ -252,28 +252,41 @@ def _parquet(path: StrPath, columns: _Columns) -> Iterator[Record]:
     yield from _frames(frames, columns.demand(names), str(path))
 
 
+def _json_values(path: StrPath) -> Iterator[tuple[int, Any]]:
+    """A value a line, or the items of one array."""
+    with open_text(path) as stream:
+        is_array = stream.read(1000).lstrip().startswith("[")
+    with open_text(path) as stream:
+        texts = (
+            [limits.read_whole(stream, path)] if is_array else limits.bounded_lines(stream, path)
+        )
+        kind: type[InputError] = MissingColumns
+        for line, text in enumerate(texts, 1):
+            try:
+                if is_array:
+                    yield from enumerate(parse_json(text), 1)
+                elif text.strip():
+                    yield line, parse_json(text)
+                    kind = InputError
+            except JSONDecodeError as error:
+                problem = f"not one JSON object a line, or one array of them: {error.msg}"
+                raise kind.at(path, error.lineno if is_array else line, problem) from error
+
+
 def _json_lines(path: StrPath, columns: _Columns) -> Iterator[Record]:
     keys: tuple[str, ...] | None = None
     places: list[int | None] | None = None
-    with open_text(path) as stream:
-        for line, text in enumerate(limits.bounded_lines(stream, path), 1):
-            if not text.strip():
-                continue
-            try:
-                record = parse_json(text)
-            except JSONDecodeError as error:
-                kind = MissingColumns if keys is None else InputError
-                raise kind.at(path, line, f"not one JSON object a line: {error.msg}") from error
-            if not isinstance(record, dict):
-                kind = MissingColumns if keys is None else InputError
-                raise kind.at(path, line, "each line must be one JSON object")
-            if tuple(record) != keys:
-                places = (columns.demand if keys is None else columns.locate)(list(record))
-                keys = tuple(record)
-            if places is None:
-                raise InputError.at(path, line, f"needs the keys {', '.join(columns.required)}")
-            values = list(record.values())
-            yield line, [None if at is None else values[at] for at in places]
+    for line, record in _json_values(path):
+        if not isinstance(record, dict):
+            kind = MissingColumns if keys is None else InputError
+            raise kind.at(path, line, "each row must be one JSON object")
+        if tuple(record) != keys:
+            places = (columns.demand if keys is None else columns.locate)(list(record))
+            keys = tuple(record)
+        if places is None:
+            raise InputError.at(path, line, f"needs the keys {', '.join(columns.required)}")
+        values = list(record.values())
+        yield line, [None if at is None else values[at] for at in places]
 
 
 def table_format(path: StrPath) -> str:

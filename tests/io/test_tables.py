@@ -1,6 +1,7 @@
 import csv
 import gzip
 import io
+import json
 
 import openpyxl
 import pandas as pd
@@ -35,6 +36,9 @@ VARIANTS = {
     "header.csv": saved([[" Subject", "PREDICATE", "Object "], *ROWS]).encode(),
     "order.csv": saved([["x", *row[::-1]] for row in (FACTS, *ROWS)]).encode(),
     "title.csv": ('My "facts, 2024\n\n' + saved() + ",,\n\n").encode(),
+    "array.json": json.dumps(
+        [dict(zip(FACTS, row, strict=True)) for row in ROWS], indent=1
+    ).encode(),
     "packed.csv.gz": gzip.compress(saved().encode()),
 }
 
@@ -79,6 +83,7 @@ def test_a_dataframe_with_missing_values_and_optional_columns():
     [
         ("t.csv", b"head,relation,tail\na,r,b\nAcme, Inc,r,b\n", "line 3: 4 cells"),
         ("t.csv", b'head,relation,tail\n"a,r,b\nc,r,d\n', "line 2: a quotation mark"),
+        ("t.csv", b'head,relation,tail\n"a,r,b\nc,r,d\ne",r,f', "line 2: a quotation mark"),
         ("t.csv", b"a,r,b\n", "needs a header .* starts with: a,r,b"),
         ("t.csv", b"", "is empty"),
         ("t.csv", b"head,relation,tail,Tail\n", "two columns named 'tail'"),

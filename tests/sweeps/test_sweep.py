@@ -115,3 +115,11 @@ def test_a_submitit_sweep_is_kept_unless_resumed_and_then_only_finished(dsie, tm
     assert done.returncode == 0, done.stderr
     assert [row["alpha_MID"] for row in table(tmp_path / "sweep")] == ["2.0", "5.0"]
     assert (tmp_path / "sweep/0/metrics.json").read_bytes() == first
+
+
+def test_a_failed_submitit_job_gives_one_message(dsie):
+    pytest.importorskip("submitit", reason="needs the slurm extra")
+    done = dsie("train", "-m", "data.train=absent", "out=sweep", "hydra/launcher=submitit_local")
+    assert done.returncode == 1
+    assert done.stderr.startswith("error: a job failed: absent: no such file")
+    assert "Traceback" not in done.stderr
