@@ -32,7 +32,8 @@ def _mention(given: Any, text: str) -> Mention:
         name = given.get("text", given.get("name"))
         span: Any = given.get("pos", (given.get("start"), given.get("end")))
         given = (*span, given.get("type", given.get("label")), _entity_id(given))
-    start, end, kind, entity = (*given, *[None] * (4 - len(given)))
+    given = (*given, *[None] * (4 - len(given)))
+    start, end, kind, entity = given
     if not all(isinstance(offset, int | np.integer) for offset in (start, end)):
         raise ValueError("start and end must be whole numbers")
     if not 0 <= start < end <= len(text):
