@@ -1,6 +1,5 @@
 """Names by class: seeds, and the lists grown from them."""
 
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
@@ -16,11 +15,6 @@ NameLists: TypeAlias = StrPath | pd.DataFrame | Mapping[str, Iterable[str]]
 _ONLY_CLASS = "entity"
 
 
-def _class_key(label: str) -> str:
-    """`City`, `city` and `city.` are one class, under its commonest spelling."""
-    return unicodedata.normalize("NFKC", label).casefold().rstrip(".")
-
-
 def read_name_lists(source: NameLists, optional: Sequence[str] = ()) -> Rows:
     """Columns `entity` and `class`. A table with no class column is one class."""
     if isinstance(source, Mapping):
@@ -33,10 +27,4 @@ def read_name_lists(source: NameLists, optional: Sequence[str] = ()) -> Rows:
         table.frame["class"] = _ONLY_CLASS
     for row in np.flatnonzero(table.frame["class"] == "")[:1]:
         raise InputError.at(source_name(source), table.lines[row], "the name has no class")
-    spellings = (
-        table.frame["class"].value_counts(sort=False).sort_values(ascending=False, kind="stable")
-    )
-    usual: dict[str, str] = {}
-    labels = {one: usual.setdefault(_class_key(one), one) for one in spellings.index}
-    table.frame["class"] = table.frame["class"].map(labels)
     return table

@@ -1,6 +1,7 @@
 """Tables of names: facts, aliases, types and seeds in, results out."""
 
 import csv
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -43,6 +44,14 @@ def _one_name_a_cell(records: Iterator[Record], source: object) -> Iterator[Reco
         yield from ((line, list(row)) for row in product(*cells))
 
 
+def _one_spelling(labels: pd.Series) -> pd.Series:
+    """`City`, `city` and `city.` are one class, under its commonest spelling."""
+    counts = labels.value_counts(sort=False).sort_values(ascending=False, kind="stable")
+    keys = {one: unicodedata.normalize("NFKC", one).casefold().rstrip(".") for one in counts.index}
+    usual = {key: one for one, key in reversed(keys.items())}
+    return labels.map({one: usual[key] for one, key in keys.items()}).astype(labels.dtype)
+
+
 @reads_files
 def read_table(
     source: StrPath | pd.DataFrame,
@@ -73,6 +82,8 @@ def read_table(
             rows.append(row)
             lines.append(line)
     frame = pd.DataFrame(rows, columns=names, dtype=str).iloc[:, sorted(present)]
+    for column in {"class", "type"} & {*frame}:
+        frame[column] = _one_spelling(frame[column])
     return Rows(frame, dict(skipped), lines)
 
 

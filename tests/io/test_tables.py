@@ -173,3 +173,8 @@ def test_bytes_in_a_cell_are_not_garbled():
     assert cells(pd.DataFrame({"entity": ["Zoë".encode()]}), ["entity"]) == [["Zoë"]]
     with pytest.raises(InputError, match="line 1: a cell holds bytes"):
         cells(pd.DataFrame({"entity": ["Zoë".encode("cp1252")]}), ["entity"])
+
+
+def test_a_type_has_its_commonest_spelling():
+    frame = pd.DataFrame({"type": ["City.", "city", "band", "city"]})
+    assert cells(frame, ["type"]) == [["city"], ["city"], ["band"], ["city"]]
