@@ -23,6 +23,7 @@ from dsie_torch.ragged import offsets_of, row_of_each, take_rows
 from dsie_torch.text.forms import ALIAS, GUESS, ID, NAME, PROPER, other_forms
 from dsie_torch.text.naming import Matcher, Naming, Occurrences, name_key
 from dsie_torch.text.text import Text
+from dsie_torch.text.words import without_accents
 
 TableSource: TypeAlias = StrPath | pd.DataFrame
 Notes: TypeAlias = dict[str, dict[str, int]]  # for each input, the rows left out, by reason
@@ -222,6 +223,24 @@ class Table:
         names[self.entity_of[aliases]] = aliases
         return names
 
+    def described(self, entities: np.ndarray) -> pd.DataFrame:
+        """The `label` that the facts give each, a `name` to read, and its `id` if it has one."""
+        own, names = (
+            [self.spellings[at] for at in each.tolist()]
+            for each in (entities, self.names[entities])
+        )
+        ids = np.where(self.kind[entities] == ID, np.array(own, object), "")
+        return pd.DataFrame({"label": own, "name": names, "id": ids}, dtype=object)
+
+    def with_mentioned(self, ids: Sequence[str], names: Sequence[str]) -> "Table":
+        """With the `names` that mentions give to its `ids`, the first being the one to show."""
+        owners, kinds = self.find_names(ids), self.kind.copy()
+        at = np.flatnonzero(owners >= 0)
+        marked = ids_among([ids[row] for row in at.tolist()])
+        kinds[[one for one in np.unique(owners[at]) if self.spellings[one] in marked]] = ID
+        aliases = [names[row] for row in at.tolist()], owners[at], np.full(len(at), ALIAS)
+        return replace(self, kinds=kinds)._with_spellings(*aliases)
+
     @cached_property
     def _meanings(self) -> tuple[KeyTable, np.ndarray, np.ndarray, np.ndarray]:
         """The keys; the spelling that counts for each; and its entities, flat, with offsets."""
@@ -247,18 +266,27 @@ class Table:
         numbers = known.find(keys)
         return np.where(numbers >= 0, firsts[numbers], -1) if len(firsts) else numbers.astype(int)
 
+    def kind_of(self, keys: np.ndarray) -> np.ndarray:
+        """The kind of that spelling. What the table lacks is at best a guess."""
+        spellings = self.spelling_of(keys)
+        kinds = np.full(len(keys), GUESS)
+        kinds[spellings >= 0] = self.kind[spellings[spellings >= 0]]
+        return kinds
+
     def find(self, keys: np.ndarray) -> np.ndarray:
         """The entity that each key of `naming` spells beyond doubt, or -1."""
-        spellings = self.spelling_of(keys)
-        spellings[spellings >= 0] = np.where(
-            self.kind[spellings[spellings >= 0]] == GUESS, -1, spellings[spellings >= 0]
-        )
-        return self.meaning[spellings]
+        return np.where(self.kind_of(keys) == GUESS, -1, self.meaning[self.spelling_of(keys)])
 
     def find_names(self, names: Sequence[str]) -> np.ndarray:
         """The same for names or ids."""
         by_id = self.find(string_keys(names))
         return np.where(by_id >= 0, by_id, self.find(self.naming.of_names(names)))
+
+    def meanings(self, spellings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The entities that some spellings may mean, flat, and their offsets."""
+        keys, _, entities, offsets = self._meanings
+        at, offsets = take_rows(offsets, keys.find(self.keys[spellings]))
+        return entities[at], offsets
 
     @cached_property
     def _partners(self) -> csr_array:
@@ -282,17 +310,16 @@ class Table:
         entities = self.meaning[spellings]
         if not len(open_ := np.flatnonzero((entities < 0) & (spellings >= 0))):
             return entities
-        keys, _, meanings, offsets = self._meanings
         cases = KeyTable().add(row_keys(documents[open_], spellings[open_]))
         firsts = open_[first_positions(cases)]
-        at, offsets = take_rows(offsets, keys.find(self.keys[spellings[firsts]]))
+        meanings, offsets = self.meanings(spellings[firsts])
         case, seen = row_of_each(offsets), np.stack([documents, entities], 1)[entities >= 0]
-        named, partners = self.support(seen, np.stack([documents[firsts][case], meanings[at]], 1))
+        named, partners = self.support(seen, np.stack([documents[firsts][case], meanings], 1))
         merit = named * len(self) + named + partners
         best = (merit == np.maximum.reduceat(merit, offsets[:-1])[case]) & (merit > 0)
         best &= np.bincount(case, best)[case] == 1
         chosen = np.full(len(firsts), -1)
-        chosen[case[best]] = meanings[at][best]
+        chosen[case[best]] = meanings[best]
         entities[open_] = chosen[cases]
         return entities
 
@@ -417,10 +444,15 @@ COLUMNS = {1: ("entity", "type"), 2: ("head", "relation", "tail")}
 NO_FACTS = Table.of([[], []], [])
 
 
+def label_key(label: str) -> str:
+    """Marks such as `<` and `/` may tell two relations apart, so they count."""
+    return re.sub(r"(?<=\w)[\s_-]+(?=\w)", "", without_accents(label).strip()).casefold()
+
+
 def _one_spelling(labels: list[str]) -> list[str]:
     """`Born in`, `born_in` and `bornIn` are one label, spelt as the table most often does."""
     spelt = {label: " ".join(label.split()) for label, _ in Counter(labels).most_common()}
-    keys = {label: re.sub(r"(?<=\w)[ _-]+(?=\w)", "", spelt[label]).casefold() for label in spelt}
+    keys = {label: label_key(label) for label in spelt}
     usual = {keys[label]: spelt[label] for label in reversed(spelt)}
     return [usual[keys[label]] for label in labels]
 

@@ -11,6 +11,7 @@ from dsie_torch.cli.config import register_scorer, run_folder, run_settings, set
 from dsie_torch.cli.summary import print_notes, print_rows
 from dsie_torch.cli.train import recipe_of
 from dsie_torch.errors import require
+from dsie_torch.facts.missing_names import hints
 from dsie_torch.io.outputs import output_folder
 from dsie_torch.nn import register
 from dsie_torch.pipelines.extract import (
@@ -90,12 +91,15 @@ def _print_summary(result: Extraction, out: object) -> None:
     for source in metrics["inputs"].values():
         print_notes(source["path"], source["notes"])
     best = result.facts.query("not in_kb").drop_duplicates(columns[1])[:_SHOWN]
+    columns = tuple(f"{one}_name" if f"{one}_name" in best else one for one in columns)
     print_rows([(*row, f"{score:.3f}") for *row, score in best[[*columns, "score"]].to_numpy()])
     print("{new:,} new facts and {known:,} known ones".format(**metrics["facts"]))
     if held_out := metrics.get("held_out"):
         print("{came_back:,} of {hidden:,} hidden facts came back".format(**held_out))
     for name, reason in metrics.get("not_learned", {}).items():
         print(f"not learned: {name}: {reason}")
+    for line in hints(metrics.get("names", {})):
+        print(line)
     if metrics["status"] != "ok":
         print(f"{metrics['status']}: {metrics['problem']}")
     print(f"open {out}")

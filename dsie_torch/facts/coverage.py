@@ -8,16 +8,23 @@ import pandas as pd
 from dsie_torch.facts.statements import ROLES, Statements
 from dsie_torch.keys import row_keys
 from dsie_torch.table import COLUMNS, Table
+from dsie_torch.text.forms import ID
 
 LIKELY = 0.5  # the score from which a fact counts as found
 FEWEST_EXAMPLES = 10  # facts of a relation whose names share a document, to learn it from
 STAGES = {  # by arity
     1: ("name not found", "not meant", "stated"),
-    2: ("a name is not in the text", "names never in one document", "not stated", "stated"),
+    2: (
+        "a name is not in the text",
+        "names never in one document",
+        "names never in one sentence",
+        "not stated",
+        "stated",
+    ),
 }
-_COUNTS = {  # of the facts that reach each stage
-    1: ("in_table", "names_found", "stated"),
-    2: ("in_table", "names_found", "in_one_document", "stated"),
+_COUNTS = {  # of the facts that reach some stages
+    1: {"in_table": 0, "names_found": 1, "stated": 2},
+    2: {"in_table": 0, "names_found": 1, "in_one_document": 2, "stated": 4},
 }
 
 
@@ -25,19 +32,24 @@ def known_facts(table: Table, found: Statements, facts: pd.DataFrame) -> pd.Data
     """The table's facts, each with a `status`: how close the text comes to stating it."""
     stage = np.isin(table.arguments, found.named).all(axis=1).astype(int)
     stages = STAGES[table.arity]
-    stage[found.together] = len(stages) - 2
+    stage[found.together] = table.arity
+    stage[found.near] = len(stages) - 2
     stage[facts.loc[facts["in_kb"], "row"]] = len(stages) - 1
-    return table.frame().assign(status=pd.Categorical.from_codes(stage, stages, ordered=True))
+    rows = table.frame().assign(status=pd.Categorical.from_codes(stage, stages, ordered=True))
+    if (table.kind == ID).any():
+        for role, entities in zip(ROLES[table.arity], table.arguments.T, strict=True):
+            rows[f"{role}_name"] = table.described(entities)["name"]
+    return rows
 
 
 def by_label(table: Table, known: pd.DataFrame, facts: pd.DataFrame) -> dict[str, dict[str, Any]]:
     reached, label = known["status"].cat.codes, COLUMNS[table.arity][1]
     columns = _COUNTS[table.arity]
-    counts = pd.DataFrame({name: reached >= stage for stage, name in enumerate(columns)})
+    counts = pd.DataFrame({name: reached >= stage for name, stage in columns.items()})
     counts = counts.groupby(known[label]).sum()
     new = facts.loc[~facts["in_kb"], label].value_counts().rename("new")
     counts = counts.join(new, how="outer").fillna(0).astype(int)
-    return counts.sort_values(["new", columns[-2]], ascending=False).to_dict("index")
+    return counts.sort_values(["new", [*columns][-2]], ascending=False).to_dict("index")
 
 
 def not_learned(relations: dict[str, dict[str, Any]], facts: pd.DataFrame) -> dict[str, str]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 import pandas as pd
 
+from dsie_torch.facts.merging import merged
 from dsie_torch.facts.statements import ROLES, Judge, Statements, best_first
 from dsie_torch.table import COLUMNS
 
@@ -13,13 +14,17 @@ Thinning = Callable[[pd.DataFrame], pd.DataFrame]
 
 
 def _joined(parts: list[Statements], kept: Thinning) -> Statements:
-    votes, evidence, named, together, sizes = zip(*parts, strict=True)
+    votes, evidence, named, together, sizes, near, short_forms = zip(*parts, strict=True)
+    forms = pd.concat([part for part in short_forms if len(part)] or short_forms[:1])
+    forms["documents"] = forms.groupby(["short", "key"])["documents"].transform("sum").to_numpy()
     return Statements(
         kept(pd.concat(votes, ignore_index=True)),
         best_first(pd.concat(evidence, ignore_index=True)).drop_duplicates("fact"),
         np.unique(np.concatenate(named)),
         np.unique(np.concatenate(together)),
         sum(sizes, Counter()),
+        np.unique(np.concatenate(near)),
+        forms.drop_duplicates(["short", "key"], ignore_index=True),
     )
 
 
@@ -29,8 +34,8 @@ def pooled(shards: Iterable[Statements], kept: Thinning = Judge.kept) -> Stateme
     waiting = 0
     for part in shards:
         held.append(part)
-        waiting += 1 + len(part.votes)
-        if waiting > len(held[0].votes):
+        waiting += 1 + len(part.votes) + len(part.short_forms)
+        if waiting > len(held[0].votes) + len(held[0].short_forms):
             held, waiting = [_joined(held, kept)], 0
     return _joined(held, kept)
 
@@ -38,10 +43,13 @@ def pooled(shards: Iterable[Statements], kept: Thinning = Judge.kept) -> Stateme
 def ranked_facts(found: Statements, judge: Judge) -> pd.DataFrame:
     """Best first. `row` is the table's fact that it is, or -1."""
     labels, table = np.array(judge.model.labels[1:], object), judge.reader.table
+    found = merged(found, judge) if judge.merges else found
     rows = found.evidence.join(judge.scores(found.votes), on="fact", how="inner")
     entities = rows[[f"{role}_entity" for role in ROLES[table.arity]]].to_numpy()
-    own = pd.Index(table.labels, object).get_indexer(pd.Index(labels, object))
-    row = table.row_of(entities, own[rows["label"]])
+    own = judge.table_labels[rows["label"]]
+    row = table.row_of(entities, own)
+    if "mirrored" in rows:
+        row = np.where((row < 0) & rows["mirrored"], table.row_of(entities[:, ::-1], own), row)
     rows = rows.assign(**{COLUMNS[table.arity][1]: labels[rows["label"]]}, row=row, in_kb=row >= 0)
     rows = rows[judge.listed(rows)].reset_index(drop=True)
     rows = rows.sort_values(["score", "fact"], ascending=False, ignore_index=True)

@@ -53,7 +53,7 @@ def _rows(evidence: pd.DataFrame, model: Model, arity: int) -> Iterator[dict[str
     for number, row in enumerate(shown.to_dict("records")):
         strongest = model.explain(candidates, number, row[label])[:_FEATURES]
         pieces, roles = zip(*_pieces(row, ROLES[arity]), strict=True)
-        yield {key: row[key] for key in kept} | {
+        yield {key: row.get(f"{key}_name", row[key]) for key in kept} | {
             "score": round(row["score"], 4),
             "pieces": pieces,
             "roles": roles,
@@ -69,12 +69,13 @@ def write_facts_report(
     model: Model,
     arity: int,
 ) -> None:
+    shown = [f"{one}_name" if f"{one}_name" in unstated else one for one in COLUMNS[arity]]
     write_report(
         path,
         "extract.html",
         metrics=metrics,
         columns=COLUMNS[arity],
         facts=list(_rows(evidence, model, arity)),
-        unstated=unstated[:_UNSTATED].to_numpy().tolist(),
+        unstated=unstated[[*shown, "status"]][:_UNSTATED].to_numpy().tolist(),
         unstated_count=len(unstated),
     )

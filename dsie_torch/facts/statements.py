@@ -10,10 +10,13 @@ from scipy.sparse import csr_array
 
 from dsie_torch.facts.votes import name_doubt, scores_of, votes_of
 from dsie_torch.nn import Model
+from dsie_torch.reading.linking import ShortForms
 from dsie_torch.reading.matching import Matches
 from dsie_torch.reading.mentions import Shard
 from dsie_torch.reading.pairs import document_pairs, in_parts, sentence_pairs
 from dsie_torch.reading.reader import Linked, Reader
+from dsie_torch.table import Table, label_key
+from dsie_torch.text.forms import GUESS
 
 ROLES = {1: ("entity",), 2: ("head", "tail")}
 MAX_WORDINGS = 50
@@ -26,6 +29,9 @@ class Statements(NamedTuple):
     named: np.ndarray  # the table's entities that the text has
     together: np.ndarray  # the table's facts whose names share a document
     sizes: Counter[str]
+    near: np.ndarray = np.empty(0, np.int64)  # the table's facts whose names share a sentence
+    # For the key of each `short` form, the entities that it stood for and in how many `documents`.
+    short_forms: pd.DataFrame = pd.DataFrame(columns=["short", "key", "documents"], dtype=np.int64)
 
 
 def best_first(rows: pd.DataFrame) -> pd.DataFrame:
@@ -64,11 +70,14 @@ def describe(linked: Linked, arguments: np.ndarray) -> pd.DataFrame:
     numbers = {"sentence_start": spans[:, 0] - source.document_starts[documents]}
     types = np.array([*found.type_names, ""], object)[linked.mentions.type]
     for role, mentions in zip(ROLES[arguments.shape[1]], arguments.T, strict=True):
-        texts |= {role: linked.names(mentions), f"{role}_type": types[mentions].tolist()}
+        own = linked.described(mentions)
+        texts |= {f"{role}_{column}": own[column].tolist() for column in ("name", "id")}
+        texts |= {role: own["label"].tolist(), f"{role}_type": types[mentions].tolist()}
         numbers |= {
             f"{role}_start": source.starts[found.start[mentions]] - spans[:, 0],
             f"{role}_end": source.ends[found.end[mentions] - 1] - spans[:, 0],
             f"{role}_entity": links.entities[mentions],
+            f"{role}_key": links.keys[mentions],
         }
     # Python strings: Arrow's would refuse the lone surrogates that scraped text can hold.
     return pd.DataFrame(
@@ -76,13 +85,39 @@ def describe(linked: Linked, arguments: np.ndarray) -> pd.DataFrame:
     )
 
 
-def _together(linked: Linked, documents: np.ndarray, entities: np.ndarray) -> np.ndarray:
-    """bool [the table's facts] Some document has all of its entities."""
-    table = linked.table
-    cells = np.ones(len(entities), bool), (entities, documents)
-    has = csr_array(cells, (len(table.spellings), len(linked.text.documents)))
+def _together(table: Table, places: np.ndarray, entities: np.ndarray) -> np.ndarray:
+    """The table's facts of which some document, or sentence, has all the entities."""
+    cells = np.ones(len(entities), bool), (entities, places)
+    has = csr_array(cells, (len(table.spellings), places.max(initial=0) + 1))
     both = has[table.arguments[:, 0]] * has[table.arguments[:, -1]]
-    return np.diff(both.indptr) > 0
+    return np.flatnonzero(np.diff(both.indptr))
+
+
+def _named(linked: Linked, matches: Matches | None) -> tuple[np.ndarray, np.ndarray]:
+    """Where the text may name the table's entities, in any case and sense, and which."""
+    entities, starts, table = linked.links.entities, linked.found.start, linked.table
+    if matches:
+        found = table.occurrences(linked.text)
+        found = found.take(table.kind[found.name] != GUESS)
+        meant, offsets = table.meanings(found.name)
+        entities = np.concatenate([entities, matches.entity, meant])
+        starts = np.concatenate([starts, matches.start, found.start.repeat(np.diff(offsets))])
+    return starts[entities >= 0], entities[entities >= 0]
+
+
+def _short_forms(linked: Linked) -> pd.DataFrame:
+    """The lone words that are no name of the table. One that nothing spelt out has its own key."""
+    text, found, table = linked.text, linked.found, linked.table
+    at = np.flatnonzero((found.end - found.start == 1) & (found.id < 0))
+    short = table.naming.of_spans(text, found.start[at], found.end[at])
+    # A word that the table gives to several entities is for each document to settle.
+    at, short = (part[table.kind_of(short) >= GUESS] for part in (at, short))
+    rows = pd.DataFrame({"short": short, "key": linked.links.keys[at], "mention": at})
+    rows = rows.assign(document=text.document_of(found.start[at]))
+    rows = rows.drop_duplicates(["short", "key", "document"]).groupby(["short", "key"])
+    uses = rows["mention"].agg(["first", "size"]).reset_index()
+    own = linked.described(uses["first"].to_numpy())
+    return own.assign(short=uses["short"], documents=uses["size"])
 
 
 @dataclass(frozen=True)
@@ -93,6 +128,21 @@ class Judge:
     reader: Reader
     min_score: float
     usual_min_score: ClassVar[float] = 0.3
+
+    @property
+    def merges(self) -> bool:
+        """Whether the spellings of one fact in different documents become one row."""
+        return self.reader.table.arity == 2 and isinstance(self.reader.linker, ShortForms)
+
+    @property
+    def table_labels(self) -> np.ndarray:
+        """[the model's labels but NA] The table's label that each is, however spelt, or -1."""
+        own = self.reader.table.labels
+        exact, alike = (
+            {key(label): at for at, label in enumerate(own)} for key in (str, label_key)
+        )
+        found = (exact.get(one, alike.get(label_key(one), -1)) for one in self.model.labels[1:])
+        return np.fromiter(found, np.int64)
 
     @property
     def faintest(self) -> float:
@@ -144,10 +194,7 @@ class Judge:
         text, matches = shard.text, self.reader.matches(shard.text)
         linked = self.read(shard, matches)
         votes, scored = self.votes(linked)
-        votes, entities, starts = self.kept(votes), linked.links.entities, linked.found.start
-        if matches:
-            entities, starts = np.append(matches.entity, entities), np.append(matches.start, starts)
-        documents, entities = text.document_of(starts[entities >= 0]), entities[entities >= 0]
+        votes, (starts, entities) = self.kept(votes), _named(linked, matches)
         sizes = Counter(
             documents=len(text.documents),
             sentences=len(text.sentence_offsets) - 1,
@@ -159,6 +206,8 @@ class Judge:
             votes.drop(columns=["label", *range(linked.table.arity)]),
             self._evidence(linked, votes),
             np.unique(entities),
-            np.flatnonzero(_together(linked, documents, entities)),
+            _together(linked.table, text.document_of(starts), entities),
             sizes,
+            _together(linked.table, linked.text.sentence_of(starts), entities),
+            *([_short_forms(linked)] if self.merges else []),
         )

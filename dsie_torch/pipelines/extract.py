@@ -1,8 +1,9 @@
 """Documents and a table in, ranked new facts out: relations of two names, or types of one."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, fields, replace
+from itertools import chain
 from os import PathLike
 from typing import Any
 
@@ -11,11 +12,12 @@ from torch import nn
 from tqdm import tqdm
 
 from dsie_torch.entity_typing.votes import TypeJudge
-from dsie_torch.errors import require
+from dsie_torch.errors import InputError, require
 from dsie_torch.facts.coverage import by_label, held_out, known_facts, not_learned
+from dsie_torch.facts.missing_names import hints, name_counts, named_in
 from dsie_torch.facts.pooling import pooled, ranked_facts
 from dsie_torch.facts.report import write_facts_report
-from dsie_torch.facts.statements import Judge, Statements
+from dsie_torch.facts.statements import ROLES, Judge, Statements
 from dsie_torch.io.documents import Document, DocumentSource, document_files
 from dsie_torch.io.files import StrPath, fingerprint, write_json
 from dsie_torch.io.name_lists import NameLists
@@ -31,7 +33,7 @@ from dsie_torch.pipelines.training import check_scorer, train
 from dsie_torch.pipelines.type_preparation import bag_names
 from dsie_torch.reading import Linker
 from dsie_torch.reading.capitals import CapitalsFinder
-from dsie_torch.reading.fitting import SAMPLE, fitted
+from dsie_torch.reading.fitting import SAMPLE, fitted, with_mentioned
 from dsie_torch.reading.mentions import Shard, Spool, as_shard, shards_of, spooled
 from dsie_torch.reading.pretrained import TokenStates
 from dsie_torch.reading.reader import Reader
@@ -40,6 +42,7 @@ from dsie_torch.reading.study import MOST_OTHERS, OTHERS, study
 from dsie_torch.settings import DataSettings, NetworkSettings, changed
 from dsie_torch.shards import Workers, map_shards
 from dsie_torch.table import COLUMNS, NO_FACTS, Notes, TableSource, read_dictionary, read_facts
+from dsie_torch.text.text import Text
 
 _SHARED = "score", "in_kb", "sentence", "document", "wordings", "sentence_start"
 _PLACES = {1: ("start", "end"), 2: ("head_start", "head_end", "tail_start", "tail_end", "context")}
@@ -100,6 +103,11 @@ def _inputs(notes: Notes, *sources: Any) -> dict[str, Any]:
     return inputs
 
 
+def _sample(shards: Spool | list[Shard | list[Document]]) -> Iterator[Text]:
+    chosen = shards.sample(SAMPLE) if isinstance(shards, Spool) else shards
+    return (as_shard(None, shard).text for shard in chosen)
+
+
 def _judged(judge: Judge, shard: Shard | list[Document]) -> Statements:
     return judge.statements(as_shard(None, shard))
 
@@ -133,7 +141,9 @@ class Extractor:
         shards: Iterable[Shard | list[Document]],
         settings: ReadSettings,
         metrics: dict[str, Any],
+        own_table: bool = True,
     ) -> "Extraction":
+        """With `own_table`, the table was given for these documents, and should fit them."""
         # A linker whose mentions vote by rules of their own brings its judge.
         kind = getattr(self.reader.linker, "judge", TypeJudge if self.arity == 1 else Judge)
         judge = kind(self.model, self.reader, settings.min_score or kind.usual_min_score)
@@ -142,7 +152,11 @@ class Extractor:
         if where == Workers() and (large or self.model.device.type != "cpu"):
             where = Workers(1)  # one process has all the threads, the device and the kept states
         if isinstance(shards, Spool):
+            sample = _sample(shards)
             shards = tqdm(shards, "extracting", shards.count, unit="part", disable=quiet, delay=2)
+        else:
+            first = next(shards := iter(shards))
+            sample, shards = _sample([first]), chain([first], shards)
         found = pooled(map_shards(_judged, judge, shards, where), judge.kept)
         facts = ranked_facts(found, judge)
         known = known_facts(table, found, facts)
@@ -153,6 +167,8 @@ class Extractor:
             "table": {"facts": len(known), **known["status"].value_counts(sort=False).to_dict()},
             f"{COLUMNS[self.arity][1]}s": by_label(table, known, facts),
         }
+        if own_table:
+            metrics["names"] = name_counts(table, found.named, sample)
         return Extraction(facts, known, metrics, self)
 
     @reads_files
@@ -178,7 +194,8 @@ class Extractor:
             table = replace(table, cased=reader.table.cased).stemmed(reader.table.naming)
             reader = reader.replacing(table=table)
         shards = shards_of(docs, skipped, settings.progress)
-        result = Extractor(self.model, reader)._read(shards, settings, {"status": "ok"})
+        extractor = Extractor(self.model, reader)
+        result = extractor._read(shards, settings, {"status": "ok"}, facts is not None)
         result.metrics["inputs"] = _inputs({"docs": skipped, **notes}, docs, facts, aliases, lists)
         return result
 
@@ -210,7 +227,10 @@ class Extraction:
     def facts(self) -> pd.DataFrame:
         """A row for each fact that the text states, best first."""
         rows = self.evidence.rename(columns={"entity_start": "start", "entity_end": "end"})
-        return rows[[*COLUMNS[self.extractor.arity], *_SHARED, *_PLACES[self.extractor.arity]]]
+        arity = self.extractor.arity
+        more = [f"{role}_{what}" for role in ROLES[arity] for what in ("id", "name")]
+        has_ids = more[1] in self.known or (rows[more[::2]] != "").any(axis=None)
+        return rows[[*COLUMNS[arity], *_SHARED, *_PLACES[arity], *(more if has_ids else [])]]
 
     @property
     def unstated(self) -> pd.DataFrame:
@@ -267,10 +287,15 @@ def extract(
     network, where = network_of(recipe), settings.where
     tokens, others = (network.tokens, OTHERS) if network else (NetworkSettings.tokens, MOST_OTHERS)
     with spooled(shards_of(docs, skipped, settings.progress), where) as spool:
-        table = fitted(table, (shard.text for shard in spool.sample(SAMPLE)))
-        chosen = study(
-            spool, table, tokens, how.held_out, recipe.seed, settings.language, where, others
-        )
+        table = with_mentioned(table, spool) if spool.has_ids else table
+        table = fitted(table, _sample(spool))
+        try:
+            chosen = study(
+                spool, table, tokens, how.held_out, recipe.seed, settings.language, where, others
+            )
+        except InputError as error:
+            found = name_counts(table, named_in(table, _sample(spool)), _sample(spool))
+            raise InputError("\n".join([str(error), *hints(found)])) from None
         model, reader, metrics = learn(chosen, recipe, how, finder, linker, settings.progress)
         text = {"language": chosen.language, "stemmed": bool(reader.table.naming.stemmer)}
         metrics["settings"] |= asdict(how) | text

@@ -1,5 +1,6 @@
 """What a sample of the text shows of how it writes the table's names."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -7,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from dsie_torch.reading.matching import match
+from dsie_torch.reading.mentions import Shard
 from dsie_torch.table import Table, capitals_of
 from dsie_torch.text.forms import GUESS, PROPER
+from dsie_torch.text.naming import readable
 from dsie_torch.text.text import Text
 
 SAMPLE = 4_000_000  # tokens
@@ -26,6 +29,19 @@ def _guessed(text: Text, table: Table) -> pd.DataFrame:
     named &= (capitals_of(text, start - 1) <= 0) | np.isin(start, text.sentence_offsets)
     rows = {"form": found.name[guessed], "document": places[guessed, 0], "named": named}
     return pd.DataFrame(rows).drop_duplicates(["form", "document"])
+
+
+def with_mentioned(table: Table, shards: Iterable[Shard]) -> Table:
+    """With the names of the mentions that bring one of its ids, so that it needs no aliases."""
+    uses: Counter[tuple[str, str]] = Counter()
+    for shard in shards:
+        given = shard.given.take(shard.given.id >= 0)
+        spans = zip(given.id.tolist(), given.start.tolist(), given.end.tolist(), strict=True)
+        uses.update((given.ids[at], readable(shard.text.spell(*span))) for at, *span in spans)
+    if not uses:
+        return table
+    ids, names = zip(*sorted(uses, key=lambda use: (-uses[use], use)), strict=True)
+    return table.with_mentioned(ids, names)
 
 
 def fitted(table: Table, sample: Iterable[Text]) -> Table:

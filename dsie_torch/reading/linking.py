@@ -10,8 +10,8 @@ from dsie_torch.keys import KeyTable, find_slot, first_positions, mix, row_keys,
 from dsie_torch.nn.components import Component
 from dsie_torch.reading.mentions import Found
 from dsie_torch.table import Table
-from dsie_torch.text.forms import GUESS, is_legal_ending
-from dsie_torch.text.naming import Occurrences, is_word, name_key
+from dsie_torch.text.forms import GUESS, ID, is_legal_ending
+from dsie_torch.text.naming import PLAIN, Occurrences, is_word, name_key
 from dsie_torch.text.text import Text
 
 _CAPITAL, _ACRONYM, _BRACKET, _ENDING = 1, 2, 4, 8
@@ -52,6 +52,13 @@ def _without_endings(text: Text, starts: np.ndarray, ends: np.ndarray) -> np.nda
     spare = (text.per_word(_flags)[text.tokens] & _ENDING > 0) | ~is_word(text)
     last = np.maximum.accumulate(np.where(spare, -1, np.arange(len(spare))))[ends - 1]
     return np.where(last >= starts, last + 1, ends)
+
+
+def only_endings(text: Text, found: Found) -> np.ndarray:
+    """bool: it has no word but a legal ending."""
+    word = (text.per_word(_flags)[text.tokens] & _ENDING == 0) & is_word(text)
+    before = np.append(0, word.cumsum())
+    return before[found.end] == before[found.start]
 
 
 def _proper(text: Text, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
@@ -101,21 +108,55 @@ class Linker(Component):
         bare = _without_endings(text, found.start, found.end)
         keys = table.naming.of_spans(text, found.start, bare)
         whole, short = (_spellings(text, found.start, end, table) for end in (found.end, bare))
-        # An id decides. One that the table lacks is an entity of its own, whatever its name.
-        said, given = table.find_names(found.ids), found.id >= 0
-        spellings = np.where(whole >= 0, whole, short)
-        spellings[given], keys[given] = (
-            said[found.id[given]],
-            string_keys(found.ids)[found.id[given]],
-        )
-        entities = table.settled(text.document_of(found.start), spellings)
+        spellings, said = np.where(whole >= 0, whole, short), table.find_names(found.ids)
+        said = np.append(said, -1)[found.id]
+        entities = table.settled(text.document_of(found.start), np.where(said < 0, spellings, said))
         keys[entities >= 0] = table.keys[entities[entities >= 0]]
         full = self.antecedents(text, found, Links(np.arange(len(found)), keys, entities), table)
-        full = np.where(given & (entities < 0), np.arange(len(found)), full)
         # The table may know only the short form, as it knows `CDDP`.
         lent = np.flatnonzero((entities >= 0) & (entities[full] < 0))
         entities[full[lent]], keys[full[lent]] = entities[lent], keys[lent]
         return Links(full, keys[full], entities[full])
+
+
+def by_ids(text: Text, found: Found, links: Links, table: Table) -> Links:
+    """A mention's id decides. One that the table lacks is new, unless the table goes by names."""
+    if not len(at := np.flatnonzero(found.id >= 0)):
+        return links
+    full, keys, entities = (part.copy() for part in links)
+    ids, said = string_keys(found.ids)[found.id[at]], table.find_names(found.ids)[found.id[at]]
+    groups = KeyTable().add(row_keys(text.document_of(found.start[at]), ids))
+    spelt = np.where(np.append(table.kind, ID)[entities[at]] == ID, -1, entities[at])
+    by_name = np.full(len(at), -1)
+    np.maximum.at(by_name, groups, spelt)
+    entities[at] = np.where(said >= 0, said, by_name[groups])
+    keys[at] = np.where(entities[at] >= 0, np.append(table.keys, 0)[entities[at]], ids)
+    longest = np.argsort((found.start - found.end)[at], kind="stable")
+    full[at] = at[longest[np.unique(groups[longest], return_index=True)[1]]][groups]
+    return Links(full[full], keys[full], entities[full])
+
+
+@kernel
+def _acronyms(
+    tokens: np.ndarray, letters: np.ndarray, starts: np.ndarray, ends: np.ndarray
+) -> np.ndarray:
+    """The key of each span's initials, or 0 if it has under two. `letters` are as `of_words`."""
+    keys = np.zeros(len(starts), np.int64)
+    for span in range(len(starts)):
+        count = 0
+        for word in tokens[starts[span] : ends[span]]:
+            keys[span] = keys[span] * letters[word, 1] + letters[word, 0]
+            count += letters[word, 0] != 0
+        keys[span] *= count > 1
+    return keys
+
+
+def _first_letters(words: list[str]) -> np.ndarray:
+    return PLAIN.of_words([word[0] if word[0].isalpha() else "." for word in words])
+
+
+def _first_capitals(words: list[str]) -> np.ndarray:
+    return PLAIN.of_words([word[0] if word[0].isupper() else "." for word in words])
 
 
 @kernel
@@ -123,21 +164,22 @@ def _antecedents(
     documents: np.ndarray,
     spans: np.ndarray,
     keys: np.ndarray,
+    asked: np.ndarray,
     short_keys: np.ndarray,
     dependent: np.ndarray,
     bracketed: np.ndarray,
 ) -> np.ndarray:
-    """`short_keys` [mentions, forms] holds what each may be shortened to, or 0."""
+    """`short_keys` [mentions, forms] holds what each may be shortened to, or 0; see `asked`."""
     capacity = 16
     while capacity < 2 * (short_keys.shape[1] + 1) * len(keys):
         capacity *= 2
     slots, full = np.zeros((capacity, 2), np.int64), np.arange(len(keys))
     for mention in range(len(keys)):
-        seen, shortened = mix(1, documents[mention]), mix(2, documents[mention])
+        seen, shortened = mix(1, 2 * documents[mention]), mix(1, 2 * documents[mention] + 1)
         key = mix(seen, keys[mention])
         slot = find_slot(slots, key)
         if slots[slot, 1] == 0:
-            longer = slots[find_slot(slots, mix(shortened, keys[mention])), 1] - 1
+            longer = slots[find_slot(slots, mix(shortened, asked[mention])), 1] - 1
             if dependent[mention] and longer >= 0 and spans[longer, 1] <= spans[mention, 0]:
                 full[mention] = full[longer]
             elif bracketed[mention] >= 0:
@@ -155,7 +197,8 @@ def _antecedents(
 class ShortForms(Linker):
     """Within a document, a name's last word, or its first and last, stand for it once it is given.
 
-    So does an abbreviation in brackets. A name of which the table has several facts means itself.
+    So do its initials, an abbreviation in brackets, and a company's first word. A name of which
+    the table has several facts means itself.
     """
 
     def antecedents(self, text: Text, found: Found, named: Links, table: Table) -> np.ndarray:
@@ -163,6 +206,18 @@ class ShortForms(Linker):
         words, flags = text.per_word(table.naming.of_words), text.per_word(_flags)[text.tokens]
         first, last = words[text.tokens[start]], words[text.tokens[end - 1]]
         forms = np.stack([last[:, 0], first[:, 0] * last[:, 1] + last[:, 0]], 1)
+        proper = _proper(text, start, end)
+        forms = np.column_stack([forms, first[:, 0] * (end < found.end)]) * proper[:, None]
+        # Initials are asked for only by a word in capitals, and under no stemmer.
+        acronym = (flags[start] & _ACRONYM > 0) & (end - start == 1)
+        letters = [
+            _acronyms(text.tokens, text.per_word(own), start, end)
+            for own in (_first_letters, _first_capitals)
+        ]
+        forms = np.column_stack([forms, *(-own for own in letters)])
+        asked, documents = -PLAIN.of_spans(text, start, end), text.document_of(start)
+        given = np.concatenate([row_keys(documents, -own) for own in letters])
+        asked = np.where(acronym & np.isin(row_keys(documents, asked), given), asked, named.keys)
         dependent = (flags[start] & _CAPITAL > 0) & (table.popularity[named.entities] <= 1)
         ending_at = np.full(len(text.tokens) + 1, len(found))
         np.minimum.at(ending_at, found.end, named.full)
@@ -170,10 +225,11 @@ class ShortForms(Linker):
         bracketed = (flags[start - 1] & _BRACKET > 0) & (flags[start] & _ACRONYM > 0)
         bracketed &= (np.append(initials, -1)[before] == initials) & (end - start <= 3)
         return _antecedents(
-            text.document_of(start),
+            documents,
             np.stack([start, found.end], 1),
             named.keys,
-            forms * _proper(text, start, end)[:, None],
+            asked,
+            forms,
             dependent,
             np.where(bracketed & (before < named.full), before, -1),
         )

@@ -190,11 +190,12 @@ class Spool:
     """Shards kept on disk, so that several passes tokenise the text only once."""
 
     def __init__(self, folder: Path, shards: Iterable[Shard]) -> None:
-        self._folder, self.count, self.tokens = folder, 0, 0
+        self._folder, self.count, self.tokens, self.has_ids = folder, 0, 0, False
         for shard in shards:
             save_record(shard, folder, str(self.count))
             self.count += 1
             self.tokens += len(shard.text.tokens)
+            self.has_ids |= bool(shard.given.ids)
 
     def __getitem__(self, number: int) -> Shard:
         return load_record(Shard, self._folder, str(number))

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from torch import nn
 
 from dsie_torch.data.candidates import Candidates, Mentions
@@ -12,7 +13,7 @@ from dsie_torch.errors import require
 from dsie_torch.keys import KeyTable, first_positions, row_keys
 from dsie_torch.nn.components import Component
 from dsie_torch.reading.finder import LearnedFinder
-from dsie_torch.reading.linking import Links, ShortForms, surnames
+from dsie_torch.reading.linking import Links, ShortForms, by_ids, only_endings, surnames
 from dsie_torch.reading.matching import TRUSTING, Matches, Trust, match
 from dsie_torch.reading.mentions import Found, Shard, TableFinder, found_by
 from dsie_torch.table import Table
@@ -38,13 +39,27 @@ class Linked:
         return best[groups]
 
     def names(self, mentions: np.ndarray) -> list[str]:
-        """The table's spelling where it has the entity, else the full name from the text."""
-        full, spellings = self.links.full[mentions], self.table.spellings
-        columns = self.links.entities[mentions], self.found.start[full], self.found.end[full]
+        """The table's name where it has the entity, else the full name from the text."""
+        full, table = self.links.full[mentions], self.table
+        shown = np.append(table.names, -1)[self.links.entities[mentions]]
+        columns = shown, self.found.start[full], self.found.end[full]
         return [
-            spellings[entity] if entity >= 0 else readable(self.text.spell(start, end))
-            for entity, start, end in zip(*(column.tolist() for column in columns), strict=True)
+            table.spellings[name] if name >= 0 else readable(self.text.spell(start, end))
+            for name, start, end in zip(*(column.tolist() for column in columns), strict=True)
         ]
+
+    def described(self, mentions: np.ndarray) -> pd.DataFrame:
+        """As `Table.described`, with the `entity` and `key`. A new entity's label is its id."""
+        entities, full, found = self.links.entities[mentions], self.links.full[mentions], self.found
+        names = np.array(self.names(mentions), object)
+        ids = np.array([*found.ids, ""], object)[found.id[full]]
+        labels, at = np.where(ids != "", ids, names), np.flatnonzero(entities >= 0)
+        own = self.table.described(entities[at])
+        labels[at], ids[at] = own["label"], np.where(own["id"] != "", own["id"], ids[at])
+        for row in np.flatnonzero(names == ids).tolist():  # the table has no name for it
+            names[row] = readable(self.text.spell(found.start[full[row]], found.end[full[row]]))
+        rows = pd.DataFrame({"label": labels, "name": names, "id": ids}, dtype=object)
+        return rows.assign(entity=entities, key=self.links.keys[mentions])
 
     @cached_property
     def mentions(self) -> Mentions:
@@ -98,6 +113,9 @@ class Reader(Component):
             given = {LearnedFinder: listed, TableFinder: self.table}
             more = [part for kind, part in given.items() if isinstance(self.finder, kind)]
             own = found_by(self.finder, text, *more)
+            own = (
+                own if isinstance(self.finder, TableFinder) else own.take(~only_endings(text, own))
+            )
         found = (
             (own + listed).in_order().compatible(nested and bool(self.trust and self.trust.nested))
         )
@@ -110,6 +128,11 @@ class Reader(Component):
             isinstance(links, Links) and all(len(part) == len(found) for part in links),
             f"{type(self.linker).__name__} must give Links, with a row for each mention",
         )
+        # From here on, an id is one that came with the document.
+        found = replace(
+            found, id=np.where(shard.marked[text.document_of(found.start)], found.id, -1)
+        )
+        links = by_ids(text, found, links, self.table)
         own = (own + shard.given).in_order()
         places = KeyTable(row_keys(own.start, own.end)).find(row_keys(found.start, found.end))
         return Linked(text, found, links, self.table, np.append(own.confidence, 0)[places])

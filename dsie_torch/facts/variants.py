@@ -1,0 +1,88 @@
+"""Which names from different documents may be one entity's: `Holt` and `Mira J. Holt`."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+import pandas as pd
+
+from dsie_torch.text.forms import SHORT, initials, other_forms
+from dsie_torch.text.naming import Naming, name_key
+
+_WORD = re.compile(r"[^\s,.]+")
+_MOST_WORDS, _MOST_ALIKE = 6, 50
+
+
+def _parts(words: list[str]) -> Iterator[str]:
+    """A name's first words, its last ones, and both ends with or without the initials between."""
+    for size in range(1, len(words)):
+        yield from (" ".join(words[:size]), " ".join(words[size:]))
+    yield f"{words[0][0]} {words[-1]}"
+    if len(words) > 2:
+        letters = " ".join(word[0] for word in words[1:-1])
+        yield from (f"{words[0]} {words[-1]}", f"{words[0]} {letters} {words[-1]}")
+        yield f"{words[0][0]} {letters} {words[-1]}"
+
+
+def _shortened(name: str) -> Iterator[tuple[str, bool]]:
+    """Each form, and whether it is only a part of the name, and so may name something else."""
+    for whole in (name, *(form for form, kind in other_forms(name) if kind == SHORT)):
+        yield whole, False
+        words = _WORD.findall(whole)
+        if 1 < len(words) <= _MOST_WORDS:
+            yield from ((part, True) for part in _parts(words))
+
+
+def is_proper(name: str) -> bool:
+    return all(word[0].isupper() for word in _WORD.findall(name))
+
+
+def outer_words(name: str) -> str:
+    """Its first and last word, if it has two."""
+    words = _WORD.findall(name)
+    return f"{words[0]} {words[-1]}" if len(words) > 1 else ""
+
+
+def _same_stem(one: str, other: str) -> bool:
+    shared = max(4, len(one) - 2, len(other) - 2)
+    return one == other or (min(len(one), len(other)) >= shared and one[:shared] == other[:shared])
+
+
+def _inflected(names: Sequence[str], naming: Naming) -> Iterator[tuple[int, int]]:
+    """A stemmer does not know the endings of foreign names, and cuts their forms unevenly."""
+    words = [_WORD.findall(name) if name[0].isupper() else [] for name in names]
+    distinct = [*{word for own in words for word in own}]
+    stem = dict(zip(distinct, naming.spelt(distinct), strict=True))
+    groups: dict[tuple[str, ...], list[int]] = defaultdict(list)
+    for at, own in enumerate(words):
+        if own:
+            groups[tuple(stem[word][:4] for word in own)].append(at)
+    for group in groups.values():
+        for one, other in combinations(group[:_MOST_ALIKE], 2):
+            both = zip(words[one], words[other], strict=True)
+            if all(_same_stem(stem[first], stem[second]) for first, second in both):
+                yield from ((one, other), (other, one))
+
+
+def variants(names: Sequence[str], naming: Naming) -> pd.DataFrame:
+    """The places of a `short` and a `long` name, and whether one is a `part` of the other.
+
+    >>> variants(["Holt", "General Motors", "Mira Holt", "GM"], Naming()).to_numpy().tolist()
+    [[0, 2, True], [3, 1, False]]
+    """
+    forms = [(at, *form) for at, name in enumerate(names) for form in _shortened(name)]
+    longs = pd.DataFrame(forms, columns=["long", "key", "part"])
+    longs["key"] = naming.of_names(longs["key"].tolist())
+    shorts = pd.DataFrame({"key": naming.of_names(names)}).reset_index(names="short")
+    rows = shorts.merge(longs)[["short", "long", "part"]].to_numpy().tolist()
+    acronyms = {name_key(name): at for at, name in enumerate(names) if name.isupper()}
+    for at, name in enumerate(names if acronyms else ()):
+        wholes = (form for form, part in _shortened(name) if not part)
+        letters = {own for whole in wholes for own in initials(whole)} & acronyms.keys()
+        rows += [(acronyms[own], at, False) for own in sorted(letters)]
+    if naming.stemmer:
+        rows += [(*pair, False) for pair in _inflected(names, naming)]
+    pairs = pd.DataFrame(rows, columns=["short", "long", "part"])
+    pairs = pairs.astype({"short": int, "long": int, "part": bool}).query("short != long")
+    return pairs.groupby(["short", "long"], as_index=False)["part"].all()
