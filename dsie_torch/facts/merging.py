@@ -10,7 +10,7 @@ import pandas as pd
 
 from dsie_torch.facts.statements import ROLES, Judge, Statements, best_first
 from dsie_torch.facts.variants import is_proper, outer_words, variants
-from dsie_torch.keys import row_keys
+from dsie_torch.keys import row_keys, string_keys
 from dsie_torch.table import Table
 
 Facts: TypeAlias = pd.DataFrame  # with the keys of a head and a tail, and a label of the model
@@ -31,10 +31,11 @@ def _entities(found: Statements, table: Table, known: Facts) -> pd.DataFrame:
     ]
     rows = pd.concat([*sides, found.short_forms[[*columns.values()]]], ignore_index=True)
     # The usual spelling; but the shortest where names take endings.
-    rows["uses"] = rows.groupby(["key", rows["name"].map(hash)])["key"].transform("size")
+    rows["spelling"] = string_keys(rows["name"].tolist())
+    rows["uses"] = rows.groupby(["key", "spelling"])["key"].transform("size")
     rows["length"] = rows["name"].map(len)
     rows["uses"] *= not table.naming.stemmer
-    order = ["uses", "length", "name"]
+    order = ["uses", "length", "spelling"]
     rows = rows.sort_values(order, ascending=[False, True, True])[[*columns.values()]]
     listed = np.unique(table.arguments[known["row"]])
     own = table.described(listed).assign(entity=listed, key=table.keys[listed])
@@ -181,6 +182,8 @@ def merged(found: Statements, judge: Judge) -> Statements:
     named = np.isin(table.arguments[known["row"]], found.named).any(axis=1)
     known = known[named | (len(known) < _LARGE) | np.isin(_ids(known), _ids(rows))]
     entities = _entities(found, table, known)
+    used = np.append(rows[_FACT[:2]], known[_FACT[:2]])
+    entities = entities[entities.index.isin(used)]
 
     def listed(facts: Facts) -> np.ndarray:
         return np.isin(_ids(facts), _ids(known))

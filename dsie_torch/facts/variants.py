@@ -72,8 +72,8 @@ def variants(names: Sequence[str], naming: Naming) -> pd.DataFrame:
     [[0, 2, True], [3, 1, False]]
     """
     forms = [(at, *form) for at, name in enumerate(names) for form in _shortened(name)]
-    longs = pd.DataFrame(forms, columns=["long", "key", "part"])
-    longs["key"] = naming.of_names(longs["key"].tolist())
+    longs = pd.DataFrame([form[::2] for form in forms], columns=["long", "part"])
+    longs["key"] = naming.of_names([form[1] for form in forms])
     shorts = pd.DataFrame({"key": naming.of_names(names)}).reset_index(names="short")
     rows = shorts.merge(longs)[["short", "long", "part"]].to_numpy().tolist()
     acronyms = {name_key(name): at for at, name in enumerate(names) if name.isupper()}

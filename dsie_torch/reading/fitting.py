@@ -9,9 +9,10 @@ import pandas as pd
 
 from dsie_torch.reading.matching import match
 from dsie_torch.reading.mentions import Shard
-from dsie_torch.table import Table, capitals_of
+from dsie_torch.table import Table
 from dsie_torch.text.forms import GUESS, PROPER
 from dsie_torch.text.naming import readable
+from dsie_torch.text.spellings import capitals_of
 from dsie_torch.text.text import Text
 
 SAMPLE = 4_000_000  # tokens

@@ -14,9 +14,10 @@ import pandas as pd
 from dsie_torch.jit import kernel
 from dsie_torch.keys import KeyTable, find_id, mix, row_keys, span_keys, string_keys
 from dsie_torch.reading.linking import with_endings
-from dsie_torch.table import Table, capitals_of
+from dsie_torch.table import Table
 from dsie_torch.text.forms import GUESS
 from dsie_torch.text.naming import Occurrences
+from dsie_torch.text.spellings import capitals_of
 from dsie_torch.text.text import Text
 
 NEIGHBOURS = 64  # later mentions that each is paired with, so that a list costs linear time

@@ -113,9 +113,9 @@ class Reader(Component):
             given = {LearnedFinder: listed, TableFinder: self.table}
             more = [part for kind, part in given.items() if isinstance(self.finder, kind)]
             own = found_by(self.finder, text, *more)
-            own = (
-                own if isinstance(self.finder, TableFinder) else own.take(~only_endings(text, own))
-            )
+            if isinstance(self.linker, ShortForms):
+                known = self.table.find(self.table.naming.of_spans(text, own.start, own.end)) >= 0
+                own = own.take(known | ~only_endings(text, own))
         found = (
             (own + listed).in_order().compatible(nested and bool(self.trust and self.trust.nested))
         )

@@ -186,3 +186,9 @@ def test_few_names_are_explained_by_side_and_by_the_nearest_spelling():
     names = extractor(table_of(IDS)).extract(docs, facts, workers=1).metrics["names"]
     assert names["head"] == {"in_table": 1, "found": 1}
     assert re.search(said, "\n".join(hints(names)))
+
+
+def test_half_an_emoji_in_a_name_is_kept():
+    text = "Ho\ud83dlt joined Acme"
+    document = Document("", text, ((0, 5, None), (13, 17, None)))
+    assert rows(run([document]), "head") == [(text[:5],)]
