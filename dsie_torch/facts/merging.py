@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from dsie_torch.facts.statements import ROLES, Judge, Statements, best_first
-from dsie_torch.facts.variants import is_proper, outer_words, variants
+from dsie_torch.facts.variants import differ_in_capitals, outer_words, variants
 from dsie_torch.keys import row_keys, string_keys
 from dsie_torch.table import Table
+from dsie_torch.text.forms import GUESS
 
 Facts: TypeAlias = pd.DataFrame  # with the keys of a head and a tail, and a label of the model
 _FACT = ["head_key", "tail_key", "label"]
@@ -69,11 +70,17 @@ def _reversed(facts: Facts) -> Facts:
 
 def _repeats(facts: Facts, entities: pd.DataFrame, table: Table) -> pd.DataFrame:
     """Pairs of rows, `short` and `long`, in which one fact has variants of the other's names."""
-    pairs = variants(entities["name"].tolist(), table.naming)
+    names, places = (
+        entities["name"].tolist(),
+        entities.index.get_indexer(table.keys[table.entity_of]),
+    )
+    spelt = (places >= 0) & (table.kind < GUESS) & (table.meaning[:-1] >= 0)
+    pairs = variants(names, table.naming, pd.Series(table.keys[spelt], places[spelt]))
     distinct = ((entities["entity"] >= 0) | (entities["id"] != "")).to_numpy()
     pairs["apart"] = distinct[pairs["short"]] & distinct[pairs["long"]]
-    proper = np.array([*map(is_proper, entities["name"])], bool)
-    pairs["apart"] |= pairs["part"] & ~(proper[pairs["short"]] & proper[pairs["long"]])
+    both = zip(pairs["short"], pairs["long"], strict=True)
+    proper = np.array([differ_in_capitals(names[short], names[long]) for short, long in both], bool)
+    pairs["apart"] |= pairs["part"] & ~proper
     each = np.arange(len(entities))
     same = pd.DataFrame({"short": each, "long": each, "part": False, "apart": False})
     rows = facts[["label"]].assign(long=np.arange(len(facts)))

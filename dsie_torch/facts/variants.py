@@ -3,15 +3,17 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import combinations
+from itertools import combinations, permutations
 
 import pandas as pd
+from rapidfuzz import fuzz
 
 from dsie_torch.text.forms import SHORT, initials, other_forms
 from dsie_torch.text.naming import Naming, name_key
 
 _WORD = re.compile(r"[^\s,.]+")
 _MOST_WORDS, _MOST_ALIKE = 6, 50
+_LIKENESS = 80  # of 100
 
 
 def _parts(words: list[str]) -> Iterator[str]:
@@ -34,8 +36,10 @@ def _shortened(name: str) -> Iterator[tuple[str, bool]]:
             yield from ((part, True) for part in _parts(words))
 
 
-def is_proper(name: str) -> bool:
-    return all(word[0].isupper() for word in _WORD.findall(name))
+def differ_in_capitals(short: str, long: str) -> bool:
+    """Whether the words that only one of two names has are all capitalised."""
+    own = set(_WORD.findall(short)) ^ set(_WORD.findall(long))
+    return short[0].isupper() and all(word[0].isupper() or word == "&" for word in own)
 
 
 def outer_words(name: str) -> str:
@@ -49,24 +53,49 @@ def _same_stem(one: str, other: str) -> bool:
     return one == other or (min(len(one), len(other)) >= shared and one[:shared] == other[:shared])
 
 
+def _same_word(one: str, other: str) -> bool:
+    return (
+        one.isalpha() and not one.isupper() and fuzz.ratio(one.lower(), other.lower()) >= _LIKENESS
+    )
+
+
 def _inflected(names: Sequence[str], naming: Naming) -> Iterator[tuple[int, int]]:
-    """A stemmer does not know the endings of foreign names, and cuts their forms unevenly."""
+    """A stemmer cuts the forms of a foreign name unevenly, and writers spell it by ear."""
     words = [_WORD.findall(name) if name[0].isupper() else [] for name in names]
     distinct = [*{word for own in words for word in own}]
     stem = dict(zip(distinct, naming.spelt(distinct), strict=True))
     groups: dict[tuple[str, ...], list[int]] = defaultdict(list)
     for at, own in enumerate(words):
         if own:
-            groups[tuple(stem[word][:4] for word in own)].append(at)
-    for group in groups.values():
+            groups[tuple(name_key(word)[:3] for word in own)].append(at)
+    for opening, group in groups.items():
         for one, other in combinations(group[:_MOST_ALIKE], 2):
-            both = zip(words[one], words[other], strict=True)
-            if all(_same_stem(stem[first], stem[second]) for first, second in both):
+            if all(
+                _same_stem(stem[first], stem[second])
+                or (len(opening) > 1 and _same_word(first, second))
+                or (len(opening) > 1 and _same_word(stem[first], stem[second]))
+                for first, second in zip(words[one], words[other], strict=True)
+            ):
                 yield from ((one, other), (other, one))
 
 
-def variants(names: Sequence[str], naming: Naming) -> pd.DataFrame:
+def _familiar(names: Sequence[str]) -> Iterator[tuple[int, int]]:
+    """`Ken Holt` for `Kenneth Holt`, and `Jamie Holt` for `James Holt`."""
+    groups: dict[tuple[str, str], list[tuple[int, str]]] = defaultdict(list)
+    for at, name in enumerate(names):
+        if len(words := name.split()) == 2 and all(map(str.istitle, words)):
+            groups[words[0][:3], words[1]].append((at, words[0]))
+    for group in groups.values():
+        for (short, pet), (long, given) in permutations(group[:_MOST_ALIKE], 2):
+            cut = given.startswith(pet) and len(given) > len(pet) + 1
+            if cut or (given[:3] + "ie" == pet != given):
+                yield short, long
+
+
+def variants(names: Sequence[str], naming: Naming, others: pd.Series | None = None) -> pd.DataFrame:
     """The places of a `short` and a `long` name, and whether one is a `part` of the other.
+
+    `others` has the keys of more spellings, by the place of their name.
 
     >>> variants(["Holt", "General Motors", "Mira Holt", "GM"], Naming()).to_numpy().tolist()
     [[0, 2, True], [3, 1, False]]
@@ -75,12 +104,15 @@ def variants(names: Sequence[str], naming: Naming) -> pd.DataFrame:
     longs = pd.DataFrame([form[::2] for form in forms], columns=["long", "part"])
     longs["key"] = naming.of_names([form[1] for form in forms])
     shorts = pd.DataFrame({"key": naming.of_names(names)}).reset_index(names="short")
+    if others is not None:
+        shorts = pd.concat([shorts, others.rename("key").rename_axis("short").reset_index()])
     rows = shorts.merge(longs)[["short", "long", "part"]].to_numpy().tolist()
     acronyms = {name_key(name): at for at, name in enumerate(names) if name.isupper()}
     for at, name in enumerate(names if acronyms else ()):
         wholes = (form for form, part in _shortened(name) if not part)
         letters = {own for whole in wholes for own in initials(whole)} & acronyms.keys()
         rows += [(acronyms[own], at, False) for own in sorted(letters)]
+    rows += [(*pair, False) for pair in _familiar(names)]
     if naming.stemmer:
         rows += [(*pair, False) for pair in _inflected(names, naming)]
     pairs = pd.DataFrame(rows, columns=["short", "long", "part"])

@@ -76,6 +76,17 @@ def test_a_fact_is_one_row_however_its_documents_spell_it(other):
     assert known.unstated.empty
 
 
+def test_a_familiar_or_padded_name_repeats_a_known_fact():
+    facts = ["Kenneth Holt|joined|Acme Corporation", "James Quill|joined|Acme Corporation"]
+    names = "Ken Holt", "Jamie Quill", "Kendra Holt"
+    docs = [*(f"{name} joined Acme." for name in names), "James Quill joined Acme Chairman."]
+    assert rows(run(docs, facts), "head", "in_kb") == [
+        ("James Quill", True),
+        ("Kendra Holt", False),
+        ("Kenneth Holt", True),
+    ]
+
+
 def test_a_short_form_means_what_the_other_documents_say():
     docs = ["the drug Cisplatin (CDDP) works.", "General Motors fell as GM said."]
     found = run([*docs, "Holt joined CDDP.", "Quill joined GM."])
@@ -97,6 +108,9 @@ def test_a_part_of_a_name_is_another_entity_where_the_table_shows_it():
 def test_an_inflected_name_is_the_same_row_under_its_shortest_form():
     docs = ["Анна joined Иерусалиме.", "Анна joined Иерусалим."]
     assert rows(run(docs, stemmer="ru"), "tail") == [("Иерусалим",)]
+    docs = [f"{name} joined Acme." for name in ("Иваном Гонзалесом", "Игорь Гонсалес")]
+    found = run(docs, ["Иван Гонсалес|joined|Acme"], stemmer="ru")
+    assert rows(found, "head", "in_kb") == [("Иван Гонсалес", True), ("Игорь Гонсалес", False)]
 
 
 @pytest.mark.parametrize("both_ways", [False, True])
