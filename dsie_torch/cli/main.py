@@ -60,7 +60,7 @@ def _run(command: str, arguments: list[str]) -> None:
     def job(config: DictConfig) -> object:
         try:
             sweep_scratch()
-            with reading_files(config.get("encoding"), config.get("layout")):
+            with reading_files(config.get("encoding"), config.get("layout"), paths=True):
                 return _load(command).run(config)
         except MissingMandatoryValue as error:
             sys.exit(f"error: {error.full_key}= is required; see dsie {command} --help")

@@ -13,11 +13,13 @@ import orjson
 
 from dsie_torch.errors import InputError
 from dsie_torch.io.files import StrPath, open_bytes
-from dsie_torch.io.scope import encoding_of
+from dsie_torch.io.limits import read_whole
+from dsie_torch.io.scope import encoding_of, named_encoding
 
 _COMPRESSIONS = (".gz", ".zst", ".xz", ".bz2")
 _PART = 1 << 16  # characters
 _LONG_NUMBER = re.compile(r'": ?-?\d{19}')
+_PAST_ASCII = re.compile(r"[^\0-\x7f]")
 _HALF_PAIR = re.compile("[\ud800-\udfff]")
 
 
@@ -56,6 +58,27 @@ def _not_text(path: StrPath, line: int, example: str) -> InputError:
     )
 
 
+def _refuse_utf8(path: StrPath) -> None:
+    """Nearly any bytes are valid in a one-byte encoding, so a bare key would garble in silence."""
+    file, codec = Path(path), encoding_of(Path(path))
+    if named_encoding(file) or codecs.lookup(codec).name.startswith("utf-8"):
+        return
+    lines, first = 1, 0
+    with open_bytes(path) as stream, suppress(UnicodeDecodeError):
+        text = io.TextIOWrapper(stream, "utf-8")
+        while part := text.read(_PART):
+            if not first and not part.isascii():
+                first = lines + _PAST_ASCII.split(part, 1)[0].count("\n")
+            lines += part.count("\n")
+        if first:
+            raise InputError.at(
+                path,
+                first,
+                f"this is valid UTF-8, which encoding={codec} would garble: name the files that "
+                f"are in {codec}, as in encoding={codec}:NAME",
+            )
+
+
 @contextmanager
 def open_text(path: StrPath, newline: str | None = None) -> Iterator[IO[str]]:
     """Stream a file, maybe compressed, in the job's encoding: UTF-8 unless another is stated."""
@@ -63,10 +86,16 @@ def open_text(path: StrPath, newline: str | None = None) -> Iterator[IO[str]]:
         with _decoded(path, "replace") as stream:
             if stream.read(4096).count("\0") >= 4:  # valid in most encodings, but never text
                 raise _not_text(path, 1, "utf-16")
+        _refuse_utf8(path)
         with _decoded(path, "strict", newline) as stream:
             yield stream
     except UnicodeError as error:
         raise _not_text(path, _first_bad_line(path), "cp1252") from error
+
+
+def whole_text(path: StrPath) -> str:
+    with open_text(path) as stream:
+        return read_whole(stream, path)
 
 
 def parse_json(text: str) -> Any:

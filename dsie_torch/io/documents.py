@@ -1,4 +1,4 @@
-"""Documents, streamed from files, folders, globs, DataFrames or strings."""
+"""Documents, streamed from files, folders and globs, or from what Python holds."""
 
 import glob
 import html
@@ -7,31 +7,36 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from html.entities import html5
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from dsie_torch.errors import InputError, require
 from dsie_torch.io import limits
+from dsie_torch.io.citing import Places, starts_of
+from dsie_torch.io.converters import converted, converter_of
 from dsie_torch.io.decoding import format_of
 from dsie_torch.io.files import StrPath
 from dsie_torch.io.ledger import without_results
 from dsie_torch.io.offsets import Mention, MentionCheck
 from dsie_torch.io.plain import are_articles, plain_documents
 from dsie_torch.io.records import (
-    TABLE_FORMATS,
     MissingColumns,
+    Record,
     as_text,
     read_records,
     source_name,
     table_format,
 )
-from dsie_torch.io.wrapping import unwrapped
+from dsie_torch.io.scope import only_paths
+from dsie_torch.io.wrapping import ended, unwrapped
 
-_PLAIN_FORMATS = ("", ".txt", ".text", ".md")
+_PLAIN_FORMATS = ("", ".txt", ".text")
+_COLUMNS = ["text"], ["id", "mentions"]
+_LIKE_A_PATH = re.compile(r"[/\\*]|\.\w{1,8}$")
 _ENTITY = re.compile(r"&(#\d{1,7};|#[xX][0-9a-fA-F]{1,6};|\w{2,32};)")
 
 
@@ -41,7 +46,19 @@ class Document(NamedTuple):
     mentions: tuple[Mention, ...] | None = None  # character spans, if the user gave any
 
 
-DocumentSource: TypeAlias = StrPath | pd.DataFrame | Mapping[str, str] | Iterable[str | Document]
+class Placed(Document):
+    """One that knows where in its file it stands. That is no part of its value as a tuple."""
+
+    places: Places
+
+    def at(self, places: Places) -> "Placed":
+        self.places = places
+        return self
+
+
+# Also a Series, spaCy's Docs, and rows with a `text`, such as those of a Hugging Face dataset.
+DocumentSource: TypeAlias = StrPath | pd.DataFrame | Mapping[str, str] | Iterable[Any]
+_WHOLE = str, Document, Mapping, pd.Series  # iterating over these does not give their documents
 
 
 def _decode_entity(match: re.Match[str]) -> str:
@@ -53,9 +70,28 @@ def _unescape(text: str) -> str:
     return _ENTITY.sub(_decode_entity, text) if "&" in text else text
 
 
-def _holds_documents(file: Path) -> bool:
-    if not table_format(file):
+def is_text(source: object) -> bool:
+    """Whether it is a string that names no file, and reads as a sentence.
+
+    >>> [is_text(one) for one in ("Mira founded Brightlane", "old news", "my old news.txt")]
+    [True, False, False]
+    """
+    if not isinstance(source, str) or only_paths.get():
+        return False
+    sentence = ended(source) and not source.endswith(("/.", "/..")) and "*" not in source
+    prose = (
+        "\n" in source or sentence or (source.count(" ") > 1 and not _LIKE_A_PATH.search(source))
+    )
+    return prose and not os.path.exists(os.path.expanduser(source))  # noqa: PTH110, PTH111 - never raise
+
+
+def _holds_documents(file: Path, named: bool) -> bool:
+    if not file.is_file():
+        return False
+    if converter_of(file):
         return True
+    if not table_format(file):
+        return named or format_of(file) in _PLAIN_FORMATS
     try:
         next(read_records(file, ["text"]), None)
     except MissingColumns:
@@ -77,9 +113,8 @@ def document_files(source: DocumentSource, skipped: Counter[str] | None = None) 
 
     In a folder or a glob, files that hold no documents are passed over and noted in `skipped`.
     """
-    if not isinstance(source, str | os.PathLike):
+    if not isinstance(source, str | os.PathLike) or is_text(source):
         return []
-    require("\n" not in str(source), "a string is taken as a path: give texts as a list")
     path = Path(source).expanduser()
     if os.path.exists(path) and not path.is_dir():  # noqa: PTH110 - a long glob must not raise
         return [path]
@@ -90,15 +125,15 @@ def document_files(source: DocumentSource, skipped: Counter[str] | None = None) 
     seen: set[Path] = set()
     inside = (_visible_files(match, seen) if match.is_dir() else [match] for match in matches)
     for file in without_results(chain.from_iterable(inside)):
-        known = file in matches or format_of(file) in _PLAIN_FORMATS + TABLE_FORMATS
         if (real := Path(os.path.realpath(file))) not in seen:  # or a link would double its text
             seen.add(real)
-            chosen[file] = known and file.is_file() and _holds_documents(file)
+            chosen[file] = _holds_documents(file, file in matches)
     if skipped is not None:
         skipped.update(f"file with no documents: {f.name}" for f in chosen if not chosen[f])
     require(
         any(chosen.values()),
-        f"{source} holds no documents: they must be .txt files, or tables with a text column",
+        f"{source} holds no documents: they must be text, PDF, DOCX, HTML, e-mail, Markdown or "
+        "XML files, or tables with a text column",
     )
     return [file for file in chosen if chosen[file]]
 
@@ -110,24 +145,93 @@ def document_names(files: list[Path]) -> list[str]:
 
 
 def _table_documents(
-    source: Path | pd.DataFrame, name: str, skipped: Counter[str]
+    rows: Iterable[Record], source: str, name: str, skipped: Counter[str], unit: str = ""
 ) -> Iterator[Document]:
-    check = MentionCheck(source_name(source), skipped)
-    for line, (cell, label, given) in read_records(source, ["text"], ["id", "mentions"]):
+    check = MentionCheck(source, skipped)
+    for line, (cell, label, given) in rows:
         if isinstance(cell, list | dict | np.ndarray):
-            raise InputError.at(source_name(source), line, "text must be one string, not a list")
+            raise InputError.at(source, line, "text must be one string, not a list")
         text, label = as_text(cell), as_text(label) or f"{name}:{line}"
+        places = Places(name, unit, [line]) if unit else Places(label)
         if len(text) > limits.LONGEST_LINE:
             problem = f"the text is longer than {limits.LONGEST_LINE:,} characters: split it"
-            raise InputError.at(source_name(source), line, problem)
+            raise InputError.at(source, line, problem)
         if not text.strip():
             skipped["row with no text"] += 1
         elif not isinstance(given, list | tuple | np.ndarray):
             if as_text(given):
                 skipped["mentions that are not a list"] += 1
-            yield Document(label, _unescape(unwrapped(text)))
+            yield Placed(label, _unescape(unwrapped(text))).at(places)
         else:  # the user's offsets count the text as given, so its entities stay
-            yield Document(label, unwrapped(text), check(given, text, line))
+            yield Placed(label, unwrapped(text), check(given, text, line)).at(places)
+    check.settle()
+
+
+def _converted_documents(file: Path, name: str, skipped: Counter[str]) -> Iterator[Document]:
+    for part in converted(file, name, skipped):
+        places = Places(name + part.inside, part.unit, part.numbers, part.starts)
+        yield Placed(part.id or places.file, part.text, part.mentions).at(places)
+
+
+def _file_documents(files: list[Path], skipped: Counter[str]) -> Iterator[Document]:
+    """One scan or damaged file among many is noted. Only if none gives text is that an error."""
+    others = {file for file in files if converter_of(file)}
+    plain = dict.fromkeys(file for file in files if file not in others and not table_format(file))
+    articles, problems, found = are_articles([*plain]), [], len(others) < len(files)
+    for file, name in zip(files, document_names(files), strict=True):
+        if file in plain:
+            alone = len(plain) == 1
+            for line, text, lines in plain_documents(file, alone, articles, skipped):
+                text = _unescape(text)
+                starts = starts_of((_unescape(one.strip()) for one in lines), text)
+                places = Places(name, "line", [*range(line, line + len(lines))], starts)
+                yield Placed(f"{name}:{line}", text).at(places)
+        elif file not in others:
+            unit = "row" if table_format(file) in (".xlsx", ".parquet", ".json") else "line"
+            yield from _table_documents(
+                read_records(file, *_COLUMNS), str(file), name, skipped, unit
+            )
+        else:
+            count = 0
+            try:
+                for document in _converted_documents(file, name, skipped):
+                    count, found = count + 1, True
+                    yield document
+            except InputError as error:
+                problems.append(str(error))
+                skipped[
+                    f"{f'read only to document {count:,}' if count else 'not read'}: {error}"
+                ] += 1
+                skipped["unreadable files in all"] += 1
+    more = f"; and {len(problems) - 5:,} more files" if len(problems) > 5 else ""
+    require(found, "; ".join(problems[:5]) + more)
+
+
+def _is_spacy(item: object) -> bool:
+    return hasattr(item, "ents") and hasattr(item, "user_data")
+
+
+def _held_documents(source: Any, skipped: Counter[str]) -> Iterator[Document]:
+    check = MentionCheck("the documents", skipped)
+    source = [source] if isinstance(source, str | Document) or _is_spacy(source) else source
+    require(isinstance(source, Iterable), f"docs is a {type(source).__name__}, not a path or texts")
+    items = source.items() if isinstance(source, Mapping | pd.Series) else enumerate(source)
+    for line, (label, item) in enumerate(items, 1):
+        if _is_spacy(item):
+            spans = tuple(
+                (one.start_char, one.end_char, one.label_, one.kb_id_) for one in item.ents
+            )
+            label, text = item.user_data.get("id", label), unwrapped(item.text)
+            yield Document(str(label), text, check(spans, text, line) or None)
+        elif isinstance(item, Document):
+            check(item.mentions or (), item.text, line)
+            yield item
+        elif isinstance(item, str) and item.strip():
+            yield Document(str(label), _unescape(unwrapped(item)))
+        elif isinstance(item, str) or (isinstance(source, pd.Series) and pd.isna(item) is True):
+            skipped["row with no text"] += 1
+        else:
+            raise InputError(f"document {label} is a {type(item).__name__}, not a string")
     check.settle()
 
 
@@ -139,29 +243,22 @@ def read_documents(
     HTML entities are decoded, except in documents that bring their own mentions.
     """
     skipped = Counter() if skipped is None else skipped
-    if isinstance(source, pd.DataFrame):
-        yield from _table_documents(source, "row", skipped)
-    elif isinstance(source, str | os.PathLike):
-        files = document_files(source, skipped)
-        plain = dict.fromkeys(file for file in files if not table_format(file))
-        articles = are_articles([*plain])
-        for file, name in zip(files, document_names(files), strict=True):
-            if file not in plain:
-                yield from _table_documents(file, name, skipped)
-            else:
-                for line, text in plain_documents(file, len(plain) == 1, articles, skipped):
-                    yield Document(f"{name}:{line}", _unescape(text))
+    if files := document_files(source, skipped):
+        yield from _file_documents(files, skipped)
+        return
+    held: Any = source
+    rows = isinstance(held, pd.DataFrame) or isinstance(getattr(held, "column_names", 0), list)
+    if (
+        not rows
+        and isinstance(held, Iterable)
+        and not isinstance(held, _WHOLE)
+        and not _is_spacy(held)
+    ):
+        first = list(islice(rest := iter(held), 1))
+        held, rows = chain(first, rest), bool(first) and isinstance(first[0], Mapping)
+    if rows:
+        yield from _table_documents(
+            read_records(held, *_COLUMNS), source_name(source), "row", skipped
+        )
     else:
-        check = MentionCheck("the documents", skipped)
-        items = source.items() if isinstance(source, Mapping) else enumerate(source)
-        for line, (label, item) in enumerate(items, 1):
-            if isinstance(item, Document):
-                check(item.mentions or (), item.text, line)
-                yield item
-            elif not isinstance(item, str):
-                raise InputError(f"document {label} is a {type(item).__name__}, not a string")
-            elif item.strip():
-                yield Document(str(label), _unescape(unwrapped(item)))
-            else:
-                skipped["row with no text"] += 1
-        check.settle()
+        yield from _held_documents(held, skipped)

@@ -14,7 +14,7 @@ from typing import IO, Any
 from xopen import xopen
 
 from dsie_torch.errors import InputError, require
-from dsie_torch.io.limits import metered
+from dsie_torch.io.limits import metered, read_whole
 from dsie_torch.io.scope import copy_of
 from dsie_torch.scratch import scratch_folder
 
@@ -42,6 +42,11 @@ def open_bytes(path: StrPath) -> Iterator[IO[bytes]]:
         if damaged or type(error).__name__ in ("ZstdError", "IsalError", "error"):
             raise InputError(f"{path} cannot be read: {error}") from error
         raise
+
+
+def whole_bytes(path: StrPath) -> bytes:
+    with open_bytes(path) as stream:
+        return read_whole(stream, path)
 
 
 def fingerprint(*paths: StrPath) -> str:

@@ -1,6 +1,7 @@
 """How much the readers accept. docs/formats.md lists these beside every other limit."""
 
 import io
+import zipfile
 from collections.abc import Iterator
 from functools import partial
 from os import PathLike
@@ -30,6 +31,14 @@ def check_whole(path: _Path, size: int) -> None:
         f"{path} holds over {LARGEST_WHOLE:,} bytes, the limit for a format that is read whole: "
         "split it, or save it with a row a line",
     )
+
+
+def checked_archive(path: _Path, data: bytes) -> zipfile.ZipFile:
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    size = sum(part.file_size for part in archive.infolist())
+    check_expansion(path, len(data), size)
+    check_whole(path, size)
+    return archive
 
 
 class _Metered(io.RawIOBase):

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from statistics import median_low
 from typing import IO
@@ -74,8 +75,8 @@ def are_articles(files: list[Path]) -> bool:
 
 def plain_documents(
     file: Path, alone: bool, article: bool, notes: Counter[str]
-) -> Iterator[tuple[int, str]]:
-    """Each document's first line and its text, with a paragraph a line."""
+) -> Iterator[tuple[int, str, list[str]]]:
+    """Each document's first line, its text with a paragraph a line, and its lines in the file."""
     with open_text(file) as stream:
         start = stream.read(2 * LONGEST_DOCUMENT)
         margin, line, stated = margin_of(start), 1, stated_layout.get()
@@ -93,5 +94,7 @@ def plain_documents(
                     parts = [(0, "\n".join([part for _, part in parts]))]
                 if doubt and not stated and layout in _NOTES:
                     notes[_NOTES[layout]] += len(parts)
-                yield from ((first + above, part.strip()) for above, part in parts)
+                lines = text.split("\n")
+                for (above, part), (below, _) in pairwise([*parts, (len(lines), "")]):
+                    yield first + above, part.strip(), lines[above:below]
             line += piece.count("\n")

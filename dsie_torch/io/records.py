@@ -1,22 +1,21 @@
-"""Rows of named columns, streamed from CSV, TSV, XLSX, Parquet, JSONL or a DataFrame."""
+"""Rows of named columns, streamed from CSV, TSV, XLSX, Parquet, JSONL or memory."""
 
 import csv
 import datetime
 import io
 import os
 import re
-import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from json import JSONDecodeError
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
 from dsie_torch.errors import InputError, require
 from dsie_torch.io import limits
 from dsie_torch.io.decoding import format_of, open_text, parse_json
-from dsie_torch.io.files import StrPath, existing_file, open_bytes
+from dsie_torch.io.files import StrPath, existing_file, open_bytes, whole_bytes
 from dsie_torch.io.quoting import split_rows
 
 JSON_FORMATS = (".jsonl", ".ndjson", ".json")
@@ -48,6 +47,7 @@ _SIGNATURES = {
     ".csv": rb'(?i)(\xef\xbb\xbf)?([\w"]*[,;\t|])*"?text"?([,;\t|][\w"]*)*\r?\n',
 }
 
+RowSource: TypeAlias = StrPath | pd.DataFrame | Iterable[Any]  # the last, of tuples or dicts
 # A line or row number, and the values of the wanted columns (None where a column is absent).
 Record = tuple[int, list[Any]]
 
@@ -150,11 +150,6 @@ def _delimited(path: StrPath, columns: _Columns) -> Iterator[Record]:
             line += size
 
 
-def _whole(path: StrPath) -> io.BytesIO:
-    with open_bytes(path) as stream:
-        return io.BytesIO(limits.read_whole(stream, path))
-
-
 def _guarded(records: Iterator[Record], problem: str) -> Iterator[Record]:
     """A library that meets a damaged file raises errors of a dozen unrelated kinds."""
     try:
@@ -179,11 +174,7 @@ def _merged_down(sheet: bytes) -> dict[int, list[tuple[int, int]]]:
 def _workbook(path: StrPath, columns: _Columns) -> Iterator[Record]:
     import openpyxl
 
-    data = _whole(path).getvalue()
-    archive = zipfile.ZipFile(io.BytesIO(data))
-    size = sum(part.file_size for part in archive.infolist())
-    limits.check_expansion(path, len(data), size)
-    limits.check_whole(path, size)
+    archive = limits.checked_archive(path, data := whole_bytes(path))
     shown, typed = (
         openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=computed)
         for computed in (True, False)
@@ -240,7 +231,7 @@ def _parquet(path: StrPath, columns: _Columns) -> Iterator[Record]:
     from pyarrow.parquet import ParquetFile
 
     file = existing_file(path)
-    table = ParquetFile(file if file.suffix == ".parquet" else _whole(path))
+    table = ParquetFile(file if file.suffix == ".parquet" else io.BytesIO(whole_bytes(path)))
     groups = map(table.metadata.row_group, range(table.num_row_groups))
     # A repeated value is stored once, so each row counts as a byte too.
     size = table.metadata.num_rows + sum(group.total_byte_size for group in groups)
@@ -273,11 +264,12 @@ def _json_values(path: StrPath) -> Iterator[tuple[int, Any]]:
                 raise kind.at(path, error.lineno if is_array else line, problem) from error
 
 
-def _json_lines(path: StrPath, columns: _Columns) -> Iterator[Record]:
+def _objects(values: Iterable[tuple[int, Any]], columns: _Columns) -> Iterator[Record]:
+    path = columns.source
     keys: tuple[str, ...] | None = None
     places: list[int | None] | None = None
-    for line, record in _json_values(path):
-        if not isinstance(record, dict):
+    for line, record in values:
+        if not isinstance(record, Mapping):
             kind = MissingColumns if keys is None else InputError
             raise kind.at(path, line, "each row must be one JSON object")
         if tuple(record) != keys:
@@ -285,8 +277,26 @@ def _json_lines(path: StrPath, columns: _Columns) -> Iterator[Record]:
             keys = tuple(record)
         if places is None:
             raise InputError.at(path, line, f"needs the keys {', '.join(columns.required)}")
-        values = list(record.values())
-        yield line, [None if at is None else values[at] for at in places]
+        cells = list(record.values())
+        yield line, [None if at is None else cells[at] for at in places]
+
+
+def _held_rows(rows: Any, columns: _Columns) -> Iterator[tuple[int, Any]]:
+    """Dicts, named tuples, or plain tuples with the required columns in their order."""
+    shape = f"({', '.join(columns.required)})"
+    require(
+        isinstance(rows, Iterable) and not isinstance(rows, Mapping),
+        f"{columns.source} is no table: give a file, a DataFrame, or rows of {shape}",
+    )
+    for line, row in enumerate(rows.to_pylist() if hasattr(rows, "to_pylist") else rows, 1):
+        if isinstance(row, Mapping):
+            yield line, row
+        elif hasattr(row, "_fields") and columns.locate(row._fields):
+            yield line, row._asdict()
+        elif isinstance(row, tuple | list) and len(row) == len(columns.required):
+            yield line, dict(zip(columns.required, row, strict=True))
+        else:
+            raise InputError(f"row {line} of {columns.source} must be {shape}, not {row!r:.80}")
 
 
 def table_format(path: StrPath) -> str:
@@ -303,16 +313,20 @@ def source_name(source: object) -> str:
 
 
 def read_records(
-    source: StrPath | pd.DataFrame, required: Sequence[str], optional: Sequence[str] = ()
+    source: RowSource, required: Sequence[str], optional: Sequence[str] = ()
 ) -> Iterator[Record]:
     """Each row's line number and its values, in the order `required`, then `optional`."""
     columns = _Columns(source_name(source), required, optional)
     if isinstance(source, pd.DataFrame):
         return _frames([source], columns.demand(list(source.columns)), columns.source)
+    if not isinstance(source, str | os.PathLike):
+        return _objects(_held_rows(source, columns), columns)
     kind = table_format(source)
     require(format_of(source) not in (".xls", ".ods"), f"{source}: save it as XLSX or CSV")
     if kind == ".xlsx":
         return _guarded(_workbook(source, columns), f"{source} is not an XLSX workbook")
     if kind == ".parquet":
         return _guarded(_parquet(source, columns), f"{source} is not a readable Parquet file")
-    return (_json_lines if kind in JSON_FORMATS else _delimited)(source, columns)
+    if kind in JSON_FORMATS:
+        return _objects(_json_values(source), columns)
+    return _delimited(source, columns)

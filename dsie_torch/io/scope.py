@@ -24,6 +24,7 @@ class _Pipes(ExitStack):
 
 stated_encoding = ContextVar("stated_encoding", default="")
 stated_layout = ContextVar("stated_layout", default="")
+only_paths = ContextVar("only_paths", default=False)  # on the command line, a string is no text
 _NO_JOB = _Pipes()  # a reader that is called on its own keeps its copy until the process ends
 _pipes = ContextVar("pipes", default=_NO_JOB)
 
@@ -36,14 +37,21 @@ def _rules(encoding: str) -> list[tuple[str, str]]:
     return [rule.strip().partition(":")[::2] for rule in encoding.split(",") if rule.strip()]
 
 
+def named_encoding(path: Path) -> str:
+    """The one that the user gave for this file by a name or a glob, if any."""
+    rules = (rule for rule in _rules(stated_encoding.get()) if rule[1])
+    return next((codec for codec, files in rules if files == path.name or path.match(files)), "")
+
+
 def encoding_of(path: Path) -> str:
-    rules = sorted(_rules(stated_encoding.get()), key=lambda rule: not rule[1])
-    fits = (codec for codec, files in rules if not files or files == path.name or path.match(files))
-    return next(fits, "UTF-8")
+    bare = (codec for codec, files in _rules(stated_encoding.get()) if not files)
+    return named_encoding(path) or next(bare, "UTF-8")
 
 
 @contextmanager
-def reading_files(encoding: str | None = None, layout: str | None = None) -> Iterator[None]:
+def reading_files(
+    encoding: str | None = None, layout: str | None = None, paths: bool = False
+) -> Iterator[None]:
     """One job. Inside another, it shares that one's pipes and, unless given, its settings."""
     known = "blocks", "gaps", "lines", "files"
     require(layout in (None, *known), f"layout={layout}: it must be one of {', '.join(known)}")
@@ -56,6 +64,7 @@ def reading_files(encoding: str | None = None, layout: str | None = None) -> Ite
     with _Pipes() as own:
         for setting, value in ((stated_encoding, encoding), (stated_layout, layout)):
             own.callback(setting.reset, setting.set(value or setting.get()))
+        own.callback(only_paths.reset, only_paths.set(paths or only_paths.get()))
         if _pipes.get() is _NO_JOB:
             own.callback(_pipes.reset, _pipes.set(own))
         yield

@@ -15,7 +15,7 @@ from xopen import xopen
 from dsie_torch.errors import InputError, require
 from dsie_torch.io.decoding import format_of
 from dsie_torch.io.files import StrPath, atomic
-from dsie_torch.io.records import Record, as_text, escape, read_records, source_name
+from dsie_torch.io.records import Record, RowSource, as_text, escape, read_records, source_name
 from dsie_torch.io.scope import reads_files
 
 FORMATS = "csv", "tsv", "parquet", "jsonl"  # that are written
@@ -54,7 +54,7 @@ def _one_spelling(labels: pd.Series) -> pd.Series:
 
 @reads_files
 def read_table(
-    source: StrPath | pd.DataFrame,
+    source: RowSource,
     columns: Sequence[str],
     optional: Sequence[str] = (),
     *,

@@ -14,7 +14,7 @@ _STOPS = tuple(".!?:\u2026\u3002\uff01\uff1f\u061f\u0964")
 _CLOSERS = " \"')]\u2019\u201d\u00bb\u300d"
 
 
-def _ended(line: str) -> bool:
+def ended(line: str) -> bool:
     return line.rstrip(_CLOSERS).endswith(_STOPS)
 
 
@@ -29,7 +29,7 @@ def _runs(lines: list[str], margin: int) -> Iterator[tuple[int, int]]:
     start = 0
     for at, (line, after) in enumerate(pairwise(lines), 1):
         reach = _reach(line, after)
-        goes_on = reach > 0.7 * margin and after.lstrip()[:1].islower() and not _ended(line)
+        goes_on = reach > 0.7 * margin and after.lstrip()[:1].islower() and not ended(line)
         if not (reach >= margin or goes_on) or (len(line) > 1.5 * margin and " " in line):
             yield start, at
             start = at
@@ -51,9 +51,9 @@ def margin_of(text: str) -> int:
     if len(sure) >= _MANY:
         margin = min(max(margin, sure[len(sure) // 50]), widest + 1)
     runs = [(start, end) for start, end in _runs(lines, margin) if end - start > 1]
-    inner = [_ended(line) for start, end in runs for line in lines[start : end - 1]]
+    inner = [ended(line) for start, end in runs for line in lines[start : end - 1]]
     mid_sentence = 2 * sum(inner) < len(inner) >= sum(map(bool, lines)) / 4
-    finished = 2 * sum(_ended(lines[end - 1]) for _, end in runs) > len(runs)
+    finished = 2 * sum(ended(lines[end - 1]) for _, end in runs) > len(runs)
     flowing = len(inner) >= max(3, 0.6 * sum(map(bool, lines))) and sure and ". " in text
     return margin if mid_sentence and (finished or flowing) else 0
 

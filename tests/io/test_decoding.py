@@ -83,3 +83,13 @@ def test_a_pipe_is_read_whole_as_often_as_a_job_needs(tmp_path, monkeypatch, pac
         assert fingerprint(pipe) == fingerprint(file)
         assert len(list(read_documents(pipe))) == 20_000
     assert set(tmp_path.iterdir()) == {pipe, file}
+
+
+def test_a_bare_encoding_does_not_garble_a_file_in_utf8(tmp_path):
+    for name, text, codec in (("a", "Zoë", "cp1252"), ("b", "Zoë", "utf-8"), ("c", "Zo", "ascii")):
+        (tmp_path / f"{name}.csv").write_text(f"entity\n{text}", codec)
+    with reading_files("cp1252"):
+        assert names(tmp_path / "a.csv") + names(tmp_path / "c.csv") == ["Zoë", "Zo"]
+        with pytest.raises(InputError, match=r"b\.csv, line 2: this is valid UTF-8"):
+            names(tmp_path / "b.csv")
+    assert names(tmp_path / "b.csv", encoding="cp1252:b.csv") == ["ZoÃ«"]

@@ -25,6 +25,7 @@ from dsie_torch.io.name_lists import read_name_lists
 from dsie_torch.io.tables import read_table
 from dsie_torch.pipelines.expand import read_patterns
 from dsie_torch.shards.batches import document_groups, text_of
+from tests.io.samples import ARTICLE, BIOC, PUBTATOR, as_html, as_mail, as_pdf
 
 COPIES = int(os.environ.get("DSIE_FUZZ", 100))
 TEXT = "Míra founded Brightlane ."
@@ -93,6 +94,11 @@ SAMPLES = {
     "docs.txt.gz": (documents, gzip.compress(TEXT.encode() * 9, mtime=0)),
     "docs.jsonl": (documents, lines({"id": 1, "text": TEXT, "mentions": MENTIONS})),
     "docs.csv": (documents, f'id,text\n1,"{TEXT}\n""{TEXT}"""\n2,{TEXT}\n'.encode()),
+    "docs.pdf": (documents, as_pdf(ARTICLE)),
+    "docs.html": (documents, as_html(ARTICLE)),
+    "docs.eml": (documents, as_mail(ARTICLE, [("a.html", as_html(ARTICLE))])),
+    "docs.pubtator": (documents, PUBTATOR.encode()),
+    "docs.xml": (documents, BIOC.encode()),
     "names.csv": (read_name_lists, NAMES.to_csv(index=False).encode()),
     "names.tsv": (
         lambda path: read_table(path, ["entity"], encoding="utf-16").lines,
