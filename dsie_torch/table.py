@@ -14,9 +14,9 @@ from scipy.sparse.csgraph import connected_components
 
 from dsie_torch.errors import InputError, require
 from dsie_torch.io.corpus import MAX_LABELS, NA
-from dsie_torch.io.files import StrPath
+from dsie_torch.io.given_facts import GivenFacts, given_facts
 from dsie_torch.io.name_lists import NameLists, read_name_lists
-from dsie_torch.io.records import source_name
+from dsie_torch.io.records import RowSource, source_name
 from dsie_torch.io.tables import Rows, read_table
 from dsie_torch.keys import KeyTable, first_positions, row_keys
 from dsie_torch.ragged import row_of_each, take_rows
@@ -25,7 +25,7 @@ from dsie_torch.text.naming import Naming, name_key
 from dsie_torch.text.spellings import Spellings
 from dsie_torch.text.words import without_accents
 
-TableSource: TypeAlias = StrPath | pd.DataFrame
+TableSource: TypeAlias = RowSource
 Notes: TypeAlias = dict[str, dict[str, int]]  # for each input, the rows left out, by reason
 
 MAX_CELLS = 200_000_000  # of a dictionary: names times types
@@ -319,20 +319,28 @@ def _aliases(source: TableSource | None) -> tuple[Rows | None, set[str]]:
 
 
 def read_facts(
-    facts: TableSource, aliases: TableSource | None = None, lists: NameLists | None = None
+    facts: TableSource | GivenFacts,
+    aliases: TableSource | None = None,
+    lists: NameLists | None = None,
 ) -> tuple[Table, Notes]:
-    rows, source = read_table(facts, COLUMNS[2]), source_name(facts)
+    given = given_facts(facts)
+    rows, source = given.rows, given.source
     frame = rows.frame[rows.frame["relation"] != NA]
     reasons = "".join(f"; {why}: {count:,} rows" for why, count in rows.skipped.items())
     require(len(frame), f"{source} holds no facts{reasons}")
     names = [frame[role].tolist() for role in ("head", "tail")]
-    others, ids = _aliases(aliases)
+    (others, ids), (labels, nodes) = _aliases(aliases), _aliases(given.labels)
+    ids |= nodes
     table = Table.of(names, _one_spelling(frame["relation"].tolist()), ids=ids)
     require(
         len(table.labels) < MAX_LABELS,
         f"{source} has {len(table.labels):,} relations; the limit is {MAX_LABELS:,}",
     )
     notes: Notes = {"facts": {}}
+    if given.wide:  # a row with only blanks has no fact to bring its name
+        table = table.with_names(given.wide.names, ids)
+    if labels is not None:
+        table = table.with_aliases(labels, {})
     if others is not None:
         table = table.with_aliases(others, notes.setdefault("aliases", {}))
     table = table.with_short_forms()

@@ -36,8 +36,9 @@ def run_on_cuda(tensors: tuple, shape: tuple[int, int], seed: int, options: Kern
     """A thread for each bag, as far as scratch memory allows, on torch's own stream."""
     if not cuda.is_available():
         raise InputError(
-            "search on a GPU needs Numba's CUDA target: install the `cuda` extra, "
-            "or `cuda12` beside a torch built for CUDA 12"
+            "search on a GPU needs Numba's CUDA target: "
+            'pip install "numba-cuda[cu13]", '
+            "or cu12 beside a torch built for CUDA 12"
         )
     device = tensors[0].device
     affordable = _SCRATCH_BYTES // (8 * (INT_ROWS + REAL_ROWS) * width(*shape))

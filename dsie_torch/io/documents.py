@@ -16,7 +16,6 @@ import pandas as pd
 
 from dsie_torch.errors import InputError, require
 from dsie_torch.io import limits
-from dsie_torch.io.citing import Places, starts_of
 from dsie_torch.io.converters import converted, converter_of
 from dsie_torch.io.decoding import format_of
 from dsie_torch.io.files import StrPath
@@ -33,6 +32,7 @@ from dsie_torch.io.records import (
 )
 from dsie_torch.io.scope import only_paths
 from dsie_torch.io.wrapping import ended, unwrapped
+from dsie_torch.text.citing import Places, starts_of
 
 _PLAIN_FORMATS = ("", ".txt", ".text")
 _COLUMNS = ["text"], ["id", "mentions"]

@@ -64,12 +64,6 @@ def escape(text: str) -> str:
     return "'" + text if _NEEDS_ESCAPE.match(text) else text
 
 
-def _meant(cell: str) -> str:
-    if cell[:1] == "'" and _NEEDS_ESCAPE.match(cell):
-        return cell[1:]
-    return "" if cell[:1] == "#" and _FAILED_FORMULA.fullmatch(cell) else cell
-
-
 def as_text(value: Any) -> str:
     """A cell as a person would read it; a missing one is empty."""
     if isinstance(value, str):
@@ -83,7 +77,7 @@ def as_text(value: Any) -> str:
     return str(value)
 
 
-class _Columns:
+class Columns:
     """Finds the wanted columns in a header."""
 
     def __init__(self, source: str, required: Sequence[str], optional: Sequence[str]) -> None:
@@ -117,17 +111,31 @@ class _Columns:
     def header_row(self, rows: Iterable[Sequence[Any]]) -> int | None:
         return next((number for number, row in enumerate(rows) if self.locate(row)), None)
 
+    def delimiters(self, top: list[str]) -> str:
+        return _DELIMITERS
 
-def _pick(row: Sequence[Any], places: list[int | None]) -> list[Any]:
-    return [None if at is None else _meant(row[at]) if at < len(row) else "" for at in places]
+    def one_sheet(self, names: list[str]) -> str:
+        problem = f"{self.source}: sheets {', '.join(names)} each hold a table; keep one"
+        require(len(names) == 1, problem)
+        return names[0]
+
+    @staticmethod
+    def meant(cell: str) -> str:
+        if cell[:1] == "'" and _NEEDS_ESCAPE.match(cell):
+            return cell[1:]
+        return "" if cell[:1] == "#" and _FAILED_FORMULA.fullmatch(cell) else cell
+
+    def pick(self, row: Sequence[Any], places: list[int | None]) -> list[Any]:
+        meant = self.meant
+        return [None if at is None else meant(row[at]) if at < len(row) else "" for at in places]
 
 
-def _delimited(path: StrPath, columns: _Columns) -> Iterator[Record]:
+def _delimited(path: StrPath, columns: Columns) -> Iterator[Record]:
     csv.field_size_limit(max(csv.field_size_limit(), limits.LONGEST_LINE))
     with open_text(path, newline="") as opened:
         stream = limits.bounded_lines(opened, path)
         top = list(islice(stream, _TITLE_ROWS))
-        for delimiter in _DELIMITERS:
+        for delimiter in columns.delimiters(top):
             cells = (next(csv.reader([line], delimiter=delimiter)) for line in top)
             titles = columns.header_row([cell.strip(' "') for cell in row] for row in cells)
             if titles is not None:
@@ -146,7 +154,7 @@ def _delimited(path: StrPath, columns: _Columns) -> Iterator[Record]:
                 problem = f"{len(row)} cells under a header of {width}"
                 raise InputError.at(path, line, f"{problem}: quote any that hold {delimiter!r}")
             else:
-                yield line, _pick(row, places)
+                yield line, columns.pick(row, places)
             line += size
 
 
@@ -171,7 +179,7 @@ def _merged_down(sheet: bytes) -> dict[int, list[tuple[int, int]]]:
     return merged
 
 
-def _workbook(path: StrPath, columns: _Columns) -> Iterator[Record]:
+def _workbook(path: StrPath, columns: Columns) -> Iterator[Record]:
     import openpyxl
 
     archive = limits.checked_archive(path, data := whole_bytes(path))
@@ -190,8 +198,7 @@ def _workbook(path: StrPath, columns: _Columns) -> Iterator[Record]:
     headers = {
         name: at for name, at in headers.items() if shown[name].sheet_state == "visible"
     } or headers
-    require(len(headers) == 1, f"{path}: sheets {', '.join(headers)} each hold a table; keep one")
-    [(name, titles)] = headers.items()
+    titles = headers[name := columns.one_sheet([*headers])]
     places = columns.demand(tops[name][titles])
     rows = enumerate(zip(shown[name].values, typed[name].values, strict=True), 1)
     merged = _merged_down(archive.read(shown[name]._worksheet_path))
@@ -206,7 +213,7 @@ def _workbook(path: StrPath, columns: _Columns) -> Iterator[Record]:
             if line <= last:
                 row += [""] * (at + 1 - len(row))
                 row[at] = cell
-        yield line, _pick(row, places)
+        yield line, columns.pick(row, places)
 
 
 def _frames(
@@ -227,7 +234,7 @@ def _frames(
             raise InputError.at(source, line, "a cell holds bytes that are not UTF-8") from error
 
 
-def _parquet(path: StrPath, columns: _Columns) -> Iterator[Record]:
+def _parquet(path: StrPath, columns: Columns) -> Iterator[Record]:
     from pyarrow.parquet import ParquetFile
 
     file = existing_file(path)
@@ -243,7 +250,7 @@ def _parquet(path: StrPath, columns: _Columns) -> Iterator[Record]:
     yield from _frames(frames, columns.demand(names), str(path))
 
 
-def _json_values(path: StrPath) -> Iterator[tuple[int, Any]]:
+def json_values(path: StrPath) -> Iterator[tuple[int, Any]]:
     """A value a line, or the items of one array."""
     with open_text(path) as stream:
         is_array = stream.read(1000).lstrip().startswith("[")
@@ -264,7 +271,7 @@ def _json_values(path: StrPath) -> Iterator[tuple[int, Any]]:
                 raise kind.at(path, error.lineno if is_array else line, problem) from error
 
 
-def _objects(values: Iterable[tuple[int, Any]], columns: _Columns) -> Iterator[Record]:
+def _objects(values: Iterable[tuple[int, Any]], columns: Columns) -> Iterator[Record]:
     path = columns.source
     keys: tuple[str, ...] | None = None
     places: list[int | None] | None = None
@@ -281,7 +288,7 @@ def _objects(values: Iterable[tuple[int, Any]], columns: _Columns) -> Iterator[R
         yield line, [None if at is None else cells[at] for at in places]
 
 
-def _held_rows(rows: Any, columns: _Columns) -> Iterator[tuple[int, Any]]:
+def _held_rows(rows: Any, columns: Columns) -> Iterator[tuple[int, Any]]:
     """Dicts, named tuples, or plain tuples with the required columns in their order."""
     shape = f"({', '.join(columns.required)})"
     require(
@@ -316,11 +323,15 @@ def read_records(
     source: RowSource, required: Sequence[str], optional: Sequence[str] = ()
 ) -> Iterator[Record]:
     """Each row's line number and its values, in the order `required`, then `optional`."""
-    columns = _Columns(source_name(source), required, optional)
+    columns = Columns(source_name(source), required, optional)
     if isinstance(source, pd.DataFrame):
         return _frames([source], columns.demand(list(source.columns)), columns.source)
     if not isinstance(source, str | os.PathLike):
         return _objects(_held_rows(source, columns), columns)
+    return file_records(source, columns)
+
+
+def file_records(source: StrPath, columns: Columns) -> Iterator[Record]:
     kind = table_format(source)
     require(format_of(source) not in (".xls", ".ods"), f"{source}: save it as XLSX or CSV")
     if kind == ".xlsx":
@@ -328,5 +339,5 @@ def read_records(
     if kind == ".parquet":
         return _guarded(_parquet(source, columns), f"{source} is not a readable Parquet file")
     if kind in JSON_FORMATS:
-        return _objects(_json_values(source), columns)
+        return _objects(json_values(source), columns)
     return _delimited(source, columns)

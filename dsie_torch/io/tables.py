@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import orjson
@@ -19,6 +20,7 @@ from dsie_torch.io.records import Record, RowSource, as_text, escape, read_recor
 from dsie_torch.io.scope import reads_files
 
 FORMATS = "csv", "tsv", "parquet", "jsonl"  # that are written
+RANKED = "ranked.csv"  # a run's list of facts, where `facts.csv` is a wide table
 _LISTS = list, tuple, set, np.ndarray
 _NESTED = *_LISTS, dict
 
@@ -85,6 +87,12 @@ def read_table(
     for column in {"class", "type"} & {*frame}:
         frame[column] = _one_spelling(frame[column])
     return Rows(frame, dict(skipped), lines)
+
+
+def ranked_file(run: Path) -> Path | None:
+    """Where a run of `extract` lists its facts."""
+    files = (run / name for name in (RANKED, *(f"facts.{kind}" for kind in FORMATS)))
+    return next(filter(Path.is_file, files), None)
 
 
 def write_table(frame: pd.DataFrame, path: StrPath) -> None:

@@ -14,7 +14,7 @@ from dsie_torch.evaluation.curves import precision_recall
 from dsie_torch.io.files import StrPath
 from dsie_torch.io.records import MissingColumns, as_text, read_records, source_name
 from dsie_torch.io.scope import reading_files, reads_files
-from dsie_torch.io.tables import FORMATS, read_table
+from dsie_torch.io.tables import ranked_file, read_table
 from dsie_torch.table import COLUMNS, TableSource
 from dsie_torch.text.naming import name_key
 
@@ -76,12 +76,12 @@ def _numbered(facts: list[set[Spelling]]) -> dict[Spelling, int]:
 def _read_run(run: StrPath) -> tuple[pd.DataFrame, set[Spelling]]:
     """Its rows, best first, and its table: the rows that are `in_kb`, and the unstated ones."""
     folder = Path(run).expanduser()
-    kind = next((kind for kind in FORMATS if (folder / f"facts.{kind}").is_file()), None)
-    require(kind, f"{run} is not a folder that dsie extract wrote: it has no facts.csv")
-    rows = read_table(folder / f"facts.{kind}", (*COLUMNS[2], "score", "in_kb"), ["document"]).frame
+    if not (ranked := ranked_file(folder)):
+        raise InputError(f"{run} is not a folder that dsie extract wrote: it has no facts.csv")
+    rows = read_table(ranked, (*COLUMNS[2], "score", "in_kb"), ["document"]).frame
     rows["score"] = pd.to_numeric(rows["score"], errors="coerce").astype(float)
     require(rows["score"].between(0, 1).all(), f"{run} has a score that is not from 0 to 1")
-    unstated = read_table(folder / f"unstated.{kind}", COLUMNS[2]).frame
+    unstated = read_table(ranked.with_stem("unstated"), COLUMNS[2]).frame
     table = {*_of_rows(rows[rows["in_kb"].str.lower() == "true"]), *_of_rows(unstated)}
     return rows.sort_values("score", ascending=False, kind="stable"), table
 

@@ -35,4 +35,6 @@ def _mention_edges(group: list[Document]) -> np.ndarray:
 
 def text_of(group: list[Document]) -> Text:
     """No token crosses a given mention's edge."""
-    return Text.of([one.text for one in group], [one.id for one in group], _mention_edges(group))
+    texts, ids = [one.text for one in group], [one.id for one in group]
+    places = [getattr(one, "places", None) for one in group]
+    return Text.of(texts, ids, _mention_edges(group), places)

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from dsie_torch.ragged import offsets_of, row_of_each, take_rows
+from dsie_torch.text.citing import cite
 from dsie_torch.text.sentences import SentenceSplitter
 from dsie_torch.text.tokens import Vocabulary
 
@@ -33,6 +34,7 @@ class Source:
     starts: np.ndarray  # [tokens] in characters
     ends: np.ndarray  # end excluded
     document_starts: np.ndarray  # [documents] in characters
+    places: list[Any] | None = None  # [documents] its `Places` in a file, if it has any
 
     @cached_property
     def string(self) -> str:
@@ -62,6 +64,7 @@ class Text:
         texts: Sequence[str],
         ids: Sequence[str] | None = None,
         breaks: np.ndarray | None = None,
+        places: list[Any] | None = None,
     ) -> "Text":
         """No token crosses one of the `breaks`, which count characters of the joined texts."""
         string, vocabulary = "\n".join(texts), Vocabulary()
@@ -75,7 +78,7 @@ class Text:
             SentenceSplitter(vocabulary).split(string, tokens),
             np.searchsorted(tokens.starts, origins),
             [*map(str, range(len(texts)))] if ids is None else list(ids),
-            Source(utf8, *edges, origins[:-1]),
+            Source(utf8, *edges, origins[:-1], places),
         )
 
     @classmethod
@@ -189,6 +192,13 @@ class Text:
         utf8 = np.frombuffer(string.encode("utf-8", "surrogatepass"), np.uint8)
         origins = np.append(ends - lengths, len(string))[self.document_offsets[:-1]]
         return Source(utf8, ends - lengths, ends, origins)
+
+    def cited(self, document: int, span: Sequence[int]) -> str:
+        """The file, and the page or line, of some characters; or else their document's id."""
+        source = self.characters
+        if not (places := source.places and source.places[document]):
+            return self.documents[document]
+        return cite(places, *(at - source.document_starts[document] for at in span))
 
     def spell(self, start: int, end: int) -> str:
         """Some tokens as they were written, as far as that is known."""

@@ -9,9 +9,9 @@ from docx.oxml import parse_xml
 
 from dsie_torch.errors import InputError
 from dsie_torch.io import limits
-from dsie_torch.io.citing import cite
 from dsie_torch.io.documents import Document, read_documents
 from dsie_torch.io.scope import reading_files
+from dsie_torch.text.citing import cite
 from tests.io.samples import (
     ARTICLE,
     BIOC,
