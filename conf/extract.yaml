@@ -12,12 +12,12 @@ defaults:
   - optional task/by_model: ${task}_${model}
 
 docs: ???           # a file, a folder or a glob
-facts: null         # a table of head, relation, tail; for task=types, of entity, type
+facts: null         # head, relation, tail; a wide table; a graph. For task=types: entity, type
 aliases: null       # a table of entity, alias
 lists: null         # more names with their classes, such as entities.csv from dsie expand
 model_dir: null     # apply this saved model instead of training one
 
-format: csv         # or tsv, parquet, jsonl
+format: csv         # or tsv, parquet, jsonl; wide fills your table; ttl and neo4j add a graph
 min_score: null     # the lowest score that is listed: 0.3 for relations, 0 for types
 held_out: 0.1       # share of the table's pairs hidden to estimate quality; 0 skips the estimate
 language: null      # such as en or ru; by default the text tells

@@ -49,11 +49,12 @@ def _rows(evidence: pd.DataFrame, model: Model, arity: int) -> Iterator[dict[str
     if shown.empty:
         return
     candidates = _candidates(shown, ROLES[arity])
-    kept = *COLUMNS[arity], "in_kb", "document", "wordings", "context"
+    kept = *COLUMNS[arity], "in_kb", "wordings", "context"
     for number, row in enumerate(shown.to_dict("records")):
         strongest = model.explain(candidates, number, row[label])[:_FEATURES]
         pieces, roles = zip(*_pieces(row, ROLES[arity]), strict=True)
         yield {key: row.get(f"{key}_name", row[key]) for key in kept} | {
+            "document": row["source"],
             "score": round(row["score"], 4),
             "pieces": pieces,
             "roles": roles,

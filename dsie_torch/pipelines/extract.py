@@ -14,16 +14,18 @@ from tqdm import tqdm
 from dsie_torch.entity_typing.votes import TypeJudge
 from dsie_torch.errors import InputError, require
 from dsie_torch.facts.coverage import by_label, held_out, known_facts, not_learned
+from dsie_torch.facts.exporting import Exports, fact_files
 from dsie_torch.facts.missing_names import hints, name_counts, named_in
 from dsie_torch.facts.pooling import pooled, ranked_facts
 from dsie_torch.facts.report import write_facts_report
 from dsie_torch.facts.statements import ROLES, Judge, Statements
-from dsie_torch.io.documents import Document, DocumentSource, document_files
+from dsie_torch.io.documents import Document, DocumentSource, document_files, is_text
 from dsie_torch.io.files import StrPath, fingerprint, write_json
+from dsie_torch.io.given_facts import GivenFacts, given_facts
 from dsie_torch.io.name_lists import NameLists
 from dsie_torch.io.outputs import output_folder
 from dsie_torch.io.scope import reads_files
-from dsie_torch.io.tables import FORMATS, write_table
+from dsie_torch.io.tables import write_table
 from dsie_torch.nn import Model
 from dsie_torch.nn.components import load_components
 from dsie_torch.nn.model import usable_device
@@ -88,8 +90,7 @@ def refuse(key: str, reason: object) -> None:
 
 
 def results(kind: str) -> tuple[str, ...]:
-    require(kind in FORMATS, f"format={kind}: it must be one of {', '.join(FORMATS)}")
-    return f"facts.{kind}", f"unstated.{kind}", "report.html", "metrics.json", "model"
+    return *fact_files(kind), "report.html", "metrics.json", "model"
 
 
 def _inputs(notes: Notes, *sources: Any) -> dict[str, Any]:
@@ -97,7 +98,7 @@ def _inputs(notes: Notes, *sources: Any) -> dict[str, Any]:
     for role, source in zip(("docs", "facts", "aliases", "lists"), sources, strict=False):
         if role in notes:
             inputs[role] = {"path": role, "notes": dict(notes[role])}
-        if isinstance(source, str | PathLike):
+        if isinstance(source, str | PathLike) and not is_text(source):
             files = document_files(source) if role == "docs" else [source]
             inputs[role] |= {"path": str(source), "fingerprint": fingerprint(*files)}
     return inputs
@@ -186,10 +187,10 @@ class Extractor:
         require(facts is not None or alone, "aliases= and lists= need facts=")
         refuse("lists", lists is not None and self.arity == 1 and "task=types")
         reader, notes = self.reader.replacing(finder=settings.finder()), Notes()
+        given = None if facts is None or self.arity == 1 else given_facts(facts)
         if facts is not None:
-            typing = self.arity == 1
             table, notes = (
-                read_dictionary(facts, aliases) if typing else read_facts(facts, aliases, lists)
+                read_facts(given, aliases, lists) if given else read_dictionary(facts, aliases)
             )
             table = replace(table, cased=reader.table.cased).stemmed(reader.table.naming)
             reader = reader.replacing(table=table)
@@ -197,7 +198,7 @@ class Extractor:
         extractor = Extractor(self.model, reader)
         result = extractor._read(shards, settings, {"status": "ok"}, facts is not None)
         result.metrics["inputs"] = _inputs({"docs": skipped, **notes}, docs, facts, aliases, lists)
-        return result
+        return replace(result, given=given)
 
     def save(self, folder: StrPath) -> None:
         self.model.save(folder, reader=self.reader)
@@ -212,12 +213,13 @@ class Extractor:
         return Extractor(**{name: part.to(place).eval() for name, part in parts.items()})
 
 
-@dataclass(frozen=True)
-class Extraction:
+@dataclass(frozen=True, repr=False)
+class Extraction(Exports):
     evidence: pd.DataFrame  # `facts`, with the types and entities behind each row
     known: pd.DataFrame  # the table's facts, each with how close the text comes to stating it
     metrics: dict[str, Any]
     extractor: Extractor
+    given: GivenFacts | None = None
 
     @property
     def model(self) -> Model:
@@ -230,7 +232,9 @@ class Extraction:
         arity = self.extractor.arity
         more = [f"{role}_{what}" for role in ROLES[arity] for what in ("id", "name")]
         has_ids = more[1] in self.known or (rows[more[::2]] != "").any(axis=None)
-        return rows[[*COLUMNS[arity], *_SHARED, *_PLACES[arity], *(more if has_ids else [])]]
+        return rows[
+            [*COLUMNS[arity], *_SHARED, *_PLACES[arity], "source", *(more if has_ids else [])]
+        ]
 
     @property
     def unstated(self) -> pd.DataFrame:
@@ -246,6 +250,7 @@ class Extraction:
         ):
             write_table(self.facts, draft / names[0])
             write_table(unstated, draft / names[1])
+            self._write_shape(format, draft)
             report, arity = draft / "report.html", self.extractor.arity
             write_facts_report(report, self.evidence, unstated, metrics, self.model, arity)
             self.extractor.save(draft / "model")
@@ -283,7 +288,7 @@ def extract(
     """Learn from `facts` how `docs` state them, and find more. `reading` sets `ReadSettings`."""
     settings, skipped, how = ReadSettings.of(reading), Counter[str](), learning or LearnSettings()
     recipe, finder = _checked(recipe, "relations", how.features), settings.finder(finder)
-    table, notes = read_facts(facts, aliases, lists)
+    table, notes = read_facts(given := given_facts(facts), aliases, lists)
     network, where = network_of(recipe), settings.where
     tokens, others = (network.tokens, OTHERS) if network else (NetworkSettings.tokens, MOST_OTHERS)
     with spooled(shards_of(docs, skipped, settings.progress), where) as spool:
@@ -307,7 +312,7 @@ def extract(
         "not_learned": not_learned(result.metrics["relations"], result.evidence),
         "inputs": _inputs({"docs": skipped, **notes}, docs, facts, aliases, lists),
     }
-    return replace(result, metrics=result.metrics | more)
+    return replace(result, metrics=result.metrics | more, given=given)
 
 
 @reads_files
