@@ -46,6 +46,12 @@ class Expansion:
     metrics: dict[str, Any]
     drawings: dict[str, list[dict[str, Any]]]
 
+    def _repr_html_(self) -> str:
+        new = self.entities[~self.entities["is_seed"]]
+        best = new.groupby("class").head(5)[["class", "entity", "score", "sentence"]]
+        title = f"<p><b>{len(new):,} new names.</b> All are in <code>.entities</code>.</p>"
+        return title + best.round(2).to_html(index=False, classes="tex2jax_ignore mathjax_ignore")
+
     def save(self, folder: StrPath, overwrite: bool = False) -> Path:
         """Write `entities.csv`, `patterns.csv`, `report.html` and `metrics.json`."""
         new = self.entities[~self.entities["is_seed"]]

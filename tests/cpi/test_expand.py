@@ -42,6 +42,7 @@ def test_planted_classes_are_recovered_with_evidence(grown, label):
     assert grown.entities["score"].is_monotonic_decreasing
     assert grown.metrics["classes"][label]["held_out"] == 2
     assert grown.metrics["classes"][label]["precision"] == 1
+    assert f"<td>{label}</td>" in grown._repr_html_()
 
 
 def test_many_rounds_do_not_drift_even_with_no_negatives():

@@ -81,6 +81,16 @@ def test_a_graph_gets_its_own_iris_back(extractor, tmp_path):
     assert [[*map(str, row)] for row in found] == [["urn:x:Tidara_Group", JOB]]
 
 
+def test_types_take_every_shape(tmp_path):
+    result = Extractor.load(MODEL.with_name("types")).extract(MODEL.with_name("news.txt"))
+    for shape in ("ttl", "neo4j", "wide"):
+        result.save(tmp_path / shape, shape)
+    edges = pd.read_csv(tmp_path / "neo4j/relationships.csv")
+    assert [*zip(edges[":START_ID"], edges[":END_ID"], strict=True)] == result.tuples() != []
+    assert pd.read_csv(tmp_path / "wide/facts.csv").columns.tolist() == ["entity", "type"]
+    assert "<th>type</th>" in result._repr_html_()
+
+
 def test_spacy_docs_are_read_and_a_pipe_puts_facts_on_them(extractor):
     spacy = pytest.importorskip("spacy")
     points = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["entry-points"]

@@ -1,6 +1,8 @@
 import gzip
+import io
 import json
 import re
+import zipfile
 from collections import Counter
 
 import pandas as pd
@@ -146,6 +148,22 @@ def test_articles_are_read_and_no_entity_or_named_file_is_expanded(tmp_path):
     expected = [Document(name, "Aim\nZinc\u2013salts help.") for name in ("a.nxml", "5")]
     assert read(tmp_path, files, notes := Counter()) == expected
     assert notes == {f"in {name}, XML entities that were not expanded": 2 for name in files}
+
+
+def test_a_word_file_and_nested_entities_expand_nothing(tmp_path):
+    (secret := tmp_path / ".secret").write_text("hidden")
+    head = f'<!DOCTYPE a [<!ENTITY own SYSTEM "{secret.as_uri()}">]><w:document'.encode()
+    with (
+        zipfile.ZipFile(io.BytesIO(as_docx(["Rain"]))) as old,
+        zipfile.ZipFile(tmp_path / "a.docx", "w") as new,
+    ):
+        for name in old.namelist():
+            part = old.read(name).replace(b"<w:document", head)
+            new.writestr(name, part.replace(b"Rain", b"Rain &own;"))
+    nested = "".join(f'<!ENTITY e{at + 1} "{f"&e{at};" * 9}">' for at in range(4))
+    article = f'<!DOCTYPE a [<!ENTITY e0 "hidden">{nested}]><article><body>&e4;</body></article>'
+    found = read(tmp_path, {"b.xml": article, "c.md": "Sun"}, notes := Counter())
+    assert found == [Document("c.md", "Sun")] and notes["unreadable files in all"] == 2
 
 
 LOCK = f"/Encrypt<</Filter/Standard/V 1/R 2/P -4/O<{'a1' * 32}>/U<{'b2' * 32}>>>/ID[<01><01>]"

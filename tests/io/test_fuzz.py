@@ -20,6 +20,7 @@ from dsie_torch.errors import InputError
 from dsie_torch.io.conll import read_conll
 from dsie_torch.io.documents import read_documents
 from dsie_torch.io.formats.multir import bag_message
+from dsie_torch.io.given_facts import given_facts
 from dsie_torch.io.instances import read_instances
 from dsie_torch.io.name_lists import read_name_lists
 from dsie_torch.io.tables import read_table
@@ -107,6 +108,8 @@ SAMPLES = {
     "names.jsonl": (read_name_lists, lines(*NAMES.to_dict("records"))),
     "names.xlsx": (read_name_lists, saved(lambda stream: NAMES.to_excel(stream, index=False))),
     "names.parquet": (read_name_lists, saved(NAMES.to_parquet)),
+    "wide.csv": (given_facts, 'Firm,CEO,Seat\n"A, B",Míra; Olav,\nCove,,Oslo\n'.encode()),
+    "graph.ttl": (given_facts, b'@prefix : <urn:x:> .\n:a :r :b, "c"@en, [ :s 1.5 ] .\n'),
     "patterns.csv": (read_patterns, b"class,pattern,precision\ncity,mayor of -ENT- said,0.9\n"),
 }
 
