@@ -20,7 +20,7 @@ _MOSTLY = 0.6  # of the documents that spell a short form out, those that must a
 _PARTS_DIFFER = 0.005  # of a relation's facts, those in which a name's part is another entity
 _BOTH_WAYS, _READ_BOTH_WAYS, _FEWEST = 0.3, 0.7, 5
 _LARGE = 50_000  # facts
-_OF_A_MENTION = "start", "end", "type", "unaided"
+_OF_A_MENTION = "start", "end", "type", "unaided", "sure"
 
 
 def _entities(found: Statements, table: Table, known: Facts) -> pd.DataFrame:
@@ -218,7 +218,10 @@ def merged(found: Statements, judge: Judge) -> Statements:
     renamed = pd.Series(_ids(rows), rows["fact"])
     rows = rows.assign(fact=renamed.to_numpy(), mirrored=rows["label"].isin(both_ways))
     rows = rows[rows["head_key"] != rows["tail_key"]]
+    passages = found.passages.reset_index(drop=True)
+    passages = _turned(passages, passages["fact"].isin(renamed.index[turn]).to_numpy())
     return found._replace(
         votes=judge.kept(found.votes.assign(fact=_looked_up(found.votes["fact"], renamed))),
         evidence=best_first(rows).drop_duplicates("fact"),
+        passages=passages.assign(fact=_looked_up(passages["fact"], renamed)),
     )

@@ -2,19 +2,20 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
+from datetime import date
 
 import numpy as np
 import pandas as pd
 
 from dsie_torch.facts.merging import merged
-from dsie_torch.facts.statements import ROLES, Judge, Statements, best_first
+from dsie_torch.facts.statements import NEVER, ROLES, Judge, Statements, best_first, distinct
 from dsie_torch.table import COLUMNS
 
 Thinning = Callable[[pd.DataFrame], pd.DataFrame]
 
 
 def _joined(parts: list[Statements], kept: Thinning) -> Statements:
-    votes, evidence, named, together, sizes, near, short_forms = zip(*parts, strict=True)
+    votes, evidence, named, together, sizes, near, short_forms, passages = zip(*parts, strict=True)
     forms = pd.concat([part for part in short_forms if len(part)] or short_forms[:1])
     forms["documents"] = forms.groupby(["short", "key"])["documents"].transform("sum").to_numpy()
     return Statements(
@@ -25,6 +26,7 @@ def _joined(parts: list[Statements], kept: Thinning) -> Statements:
         sum(sizes, Counter()),
         np.unique(np.concatenate(near)),
         forms.drop_duplicates(["short", "key"], ignore_index=True),
+        distinct(pd.concat(passages, ignore_index=True)),
     )
 
 
@@ -40,9 +42,13 @@ def pooled(shards: Iterable[Statements], kept: Thinning = Judge.kept) -> Stateme
     return _joined(held, kept)
 
 
-def ranked_facts(found: Statements, judge: Judge) -> pd.DataFrame:
-    """Best first. `row` is the table's fact that it is, or -1."""
+def ranked_facts(found: Statements, judge: Judge) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Best first, `row` being the table's fact that it is, or -1; and their passages.
+
+    A passage's `origin` is the fact that it stated before spellings were joined.
+    """
     labels, table = np.array(judge.model.labels[1:], object), judge.reader.table
+    found = found._replace(passages=found.passages.assign(origin=found.passages["fact"]))
     found = merged(found, judge) if judge.merges else found
     rows = found.evidence.join(judge.scores(found.votes), on="fact", how="inner")
     entities = rows[[f"{role}_entity" for role in ROLES[table.arity]]].to_numpy()
@@ -53,4 +59,11 @@ def ranked_facts(found: Statements, judge: Judge) -> pd.DataFrame:
     rows = rows.assign(**{COLUMNS[table.arity][1]: labels[rows["label"]]}, row=row, in_kb=row >= 0)
     rows = rows[judge.listed(rows)].reset_index(drop=True)
     rows = rows.sort_values(["score", "fact"], ascending=False, ignore_index=True)
-    return rows.round({"score": 6})
+    passages = found.passages[found.passages["fact"].isin(rows["fact"])]
+    days = passages.groupby("fact").agg({"first": "min", "last": "max"}).loc[rows["fact"]]
+    if days["last"].any():
+        for end, own in days.items():
+            rows[f"{end}_seen"] = [
+                date.fromordinal(day).isoformat() if 0 < day < NEVER else "" for day in own
+            ]
+    return rows.round({"score": 6}), passages

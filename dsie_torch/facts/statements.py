@@ -1,8 +1,9 @@
 """Score the candidates of one shard, and keep those that state something, with their evidence."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,11 +17,17 @@ from dsie_torch.reading.mentions import Shard
 from dsie_torch.reading.pairs import document_pairs, in_parts, sentence_pairs
 from dsie_torch.reading.reader import Linked, Reader
 from dsie_torch.table import Table, label_key
+from dsie_torch.text.citing import Places
 from dsie_torch.text.forms import GUESS
+from dsie_torch.text.text import Text
 
 ROLES = {1: ("entity",), 2: ("head", "tail")}
 MAX_WORDINGS = 50
 _MARGIN = 400  # characters kept on each side, for text whose sentences never end
+_AROUND = 30  # tokens that are shown on each side of a passage
+_TAGS = re.compile(r"(<\w+>)+\Z")
+NEVER = 10**7  # a day after all dates
+_NO_SHORT_FORMS = pd.DataFrame(columns=["short", "key", "documents"], dtype=np.int64)
 
 
 class Statements(NamedTuple):
@@ -31,11 +38,21 @@ class Statements(NamedTuple):
     sizes: Counter[str]
     near: np.ndarray = np.empty(0, np.int64)  # the table's facts whose names share a sentence
     # For the key of each `short` form, the entities that it stood for and in how many `documents`.
-    short_forms: pd.DataFrame = pd.DataFrame(columns=["short", "key", "documents"], dtype=np.int64)
+    short_forms: pd.DataFrame = _NO_SHORT_FORMS
+    passages: pd.DataFrame = pd.DataFrame()  # as `evidence`, for each wording that counts
 
 
 def best_first(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.sort_values("chance", ascending=False, kind="stable")
+
+
+def distinct(passages: pd.DataFrame) -> pd.DataFrame:
+    """Each fact's best wordings. All have the first and last day of the fact, copies included."""
+    if passages.empty:
+        return passages
+    facts = passages.groupby("fact")
+    days = {"first": facts["first"].transform("min"), "last": facts["last"].transform("max")}
+    return Judge.kept(passages.assign(**days))
 
 
 def _passages(linked: Linked, mentions: np.ndarray) -> np.ndarray:
@@ -48,16 +65,25 @@ def _passages(linked: Linked, mentions: np.ndarray) -> np.ndarray:
     return np.stack([first, np.minimum(source.ends[closes], source.ends[last] + _MARGIN)], 1)
 
 
+def _places(text: Text, documents: np.ndarray) -> list[Places]:
+    given = text.characters.places
+    return [Places(*(given and given[number]) or ("",)) for number in documents.tolist()]
+
+
 def describe(linked: Linked, arguments: np.ndarray) -> pd.DataFrame:
     """A row for each tuple of mentions, with the text that a person needs to judge it."""
     text, found, links, source = linked.text, linked.found, linked.links, linked.text.characters
     spans, documents = _passages(linked, arguments), text.document_of(found.start[arguments[:, 0]])
+    for span in spans:  # a tag is no token, and half of a pair would be cut off
+        if source.string[span[0] - 1] == ">":
+            tags = _TAGS.search(source.string, max(span[0] - _MARGIN, 0), span[0])
+            span[0] = tags.start() if tags else span[0]
     # A short form needs the sentence that spells it out.
     full = links.full[arguments]
     named = _passages(linked, full.reshape(-1, 1)).reshape(*full.shape, 2)
     lengths = found.end - found.start
     needed = (lengths[full] > lengths[arguments]) & (named[:, :, 0] < spans[:, :1])
-    texts = {
+    texts: dict[str, list[Any]] = {
         "sentence": [source.string[start:end] for start, end in spans.tolist()],
         "document": [text.documents[number] for number in documents.tolist()],
         "source": [*map(text.cited, documents.tolist(), spans.tolist())],
@@ -68,6 +94,12 @@ def describe(linked: Linked, arguments: np.ndarray) -> pd.DataFrame:
             for own, kept in zip(named, needed, strict=True)
         ],
     }
+    first, last = np.searchsorted(source.starts, spans).T
+    opens = source.starts[np.maximum(first - _AROUND, text.document_offsets[documents])]
+    closes = source.ends[np.minimum(last + _AROUND, text.document_offsets[documents + 1]) - 1]
+    for side, edges in (("before", (opens, spans[:, 0])), ("after", (spans[:, 1], closes))):
+        texts[side] = [source.string[start:end] for start, end in np.stack(edges, 1).tolist()]
+    texts["cells"] = [place.columns for place in _places(text, documents)]
     numbers = {"sentence_start": spans[:, 0] - source.document_starts[documents]}
     types = np.array([*found.type_names, ""], object)[linked.mentions.type]
     for role, mentions in zip(ROLES[arguments.shape[1]], arguments.T, strict=True):
@@ -180,22 +212,31 @@ class Judge:
         return rows["score"] >= self.min_score
 
     def _evidence(self, linked: Linked, votes: pd.DataFrame) -> pd.DataFrame:
-        best, roles = best_first(votes).drop_duplicates("fact"), ROLES[linked.table.arity]
-        best = best[best["chance"] >= self.faintest]
-        arguments = best[[*range(len(roles))]].to_numpy()
-        unaided = name_doubt(linked, linked.unaided) / name_doubt(
-            linked, linked.found.confidence
-        ).clip(1e-9)
+        text, found, roles = linked.text, linked.found, ROLES[linked.table.arity]
+        votes = votes[votes["chance"] >= self.faintest].reset_index(drop=True)
+        days = np.array([one.day for one in _places(text, np.arange(len(text.documents)))])
+        days = days[text.document_of(found.start[votes[0]])]
+        best = distinct(votes.assign(first=np.where(days, days, NEVER), last=days))
+        arguments, sure = best[[*range(len(roles))]].to_numpy(), found.confidence
+        of_names = {
+            "unaided": name_doubt(linked, linked.unaided) / name_doubt(linked, sure).clip(1e-9),
+            "sure": linked.best_in_document(linked.unaided),
+        }
+        kept = "fact", "label", "chance", "wording", "first", "last"
         return describe(linked, arguments).assign(
-            **{name: best[name].to_numpy() for name in ("fact", "label", "chance")},
-            **{f"{role}_unaided": unaided[arguments[:, at]] for at, role in enumerate(roles)},
+            **{name: best[name].to_numpy() for name in kept},
+            **{
+                f"{role}_{name}": values[mentions]
+                for name, values in of_names.items()
+                for role, mentions in zip(roles, arguments.T, strict=True)
+            },
         )
 
     def statements(self, shard: Shard) -> Statements:
         text, matches = shard.text, self.reader.matches(shard.text)
         linked = self.read(shard, matches)
         votes, scored = self.votes(linked)
-        votes, (starts, entities) = self.kept(votes), _named(linked, matches)
+        passages, (starts, entities) = self._evidence(linked, votes), _named(linked, matches)
         sizes = Counter(
             documents=len(text.documents),
             sentences=len(text.sentence_offsets) - 1,
@@ -204,11 +245,12 @@ class Judge:
             pairs=scored,
         )
         return Statements(
-            votes.drop(columns=["label", *range(linked.table.arity)]),
-            self._evidence(linked, votes),
+            self.kept(votes).drop(columns=["label", *range(linked.table.arity)]),
+            passages.drop_duplicates("fact"),
             np.unique(entities),
             _together(linked.table, text.document_of(starts), entities),
             sizes,
             _together(linked.table, linked.text.sentence_of(starts), entities),
-            *([_short_forms(linked)] if self.merges else []),
+            _short_forms(linked) if self.merges else _NO_SHORT_FORMS,
+            passages,
         )

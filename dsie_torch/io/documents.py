@@ -1,5 +1,6 @@
 """Documents, streamed from files, folders and globs, or from what Python holds."""
 
+import datetime
 import glob
 import html
 import os
@@ -23,10 +24,11 @@ from dsie_torch.io.ledger import without_results
 from dsie_torch.io.offsets import Mention, MentionCheck
 from dsie_torch.io.plain import are_articles, plain_documents
 from dsie_torch.io.records import (
+    AllColumns,
     MissingColumns,
-    Record,
     as_text,
     read_records,
+    records_of,
     source_name,
     table_format,
 )
@@ -144,15 +146,31 @@ def document_names(files: list[Path]) -> list[str]:
     return [file.absolute().relative_to(root).as_posix() for file in files]
 
 
+def _day(cells: dict[str, str], skipped: Counter[str]) -> int:
+    """Only the year first, since 01/02/2024 may be either of two days."""
+    for date in (cell for name, cell in cells.items() if name.casefold() == "date"):
+        try:
+            return datetime.date.fromisoformat(date.strip()[:10].replace("/", "-")).toordinal()
+        except ValueError:
+            skipped["date that is not YYYY-MM-DD, and so is not in first_seen or last_seen"] += 1
+    return 0
+
+
 def _table_documents(
-    rows: Iterable[Record], source: str, name: str, skipped: Counter[str], unit: str = ""
+    rows: Any, source: str, name: str, skipped: Counter[str], unit: str = ""
 ) -> Iterator[Document]:
-    check = MentionCheck(source, skipped)
-    for line, (cell, label, given) in rows:
+    check, columns = MentionCheck(source, skipped), AllColumns(source_name(rows), *_COLUMNS)
+    for line, (cell, label, given, *others) in records_of(rows, columns):
         if isinstance(cell, list | dict | np.ndarray):
             raise InputError.at(source, line, "text must be one string, not a list")
         text, label = as_text(cell), as_text(label) or f"{name}:{line}"
+        cells = {
+            column: as_text(one)
+            for column, one in zip(columns.others, others, strict=True)
+            if pd.api.types.is_scalar(one) and as_text(one)
+        }
         places = Places(name, unit, [line]) if unit else Places(label)
+        places = places._replace(columns=cells or None, day=_day(cells, skipped))
         if len(text) > limits.LONGEST_LINE:
             problem = f"the text is longer than {limits.LONGEST_LINE:,} characters: split it"
             raise InputError.at(source, line, problem)
@@ -188,9 +206,7 @@ def _file_documents(files: list[Path], skipped: Counter[str]) -> Iterator[Docume
                 yield Placed(f"{name}:{line}", text).at(places)
         elif file not in others:
             unit = "row" if table_format(file) in (".xlsx", ".parquet", ".json") else "line"
-            yield from _table_documents(
-                read_records(file, *_COLUMNS), str(file), name, skipped, unit
-            )
+            yield from _table_documents(file, str(file), name, skipped, unit)
         else:
             count = 0
             try:
@@ -257,8 +273,6 @@ def read_documents(
         first = list(islice(rest := iter(held), 1))
         held, rows = chain(first, rest), bool(first) and isinstance(first[0], Mapping)
     if rows:
-        yield from _table_documents(
-            read_records(held, *_COLUMNS), source_name(source), "row", skipped
-        )
+        yield from _table_documents(held, source_name(source), "row", skipped)
     else:
         yield from _held_documents(held, skipped)

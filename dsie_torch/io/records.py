@@ -77,6 +77,10 @@ def as_text(value: Any) -> str:
     return str(value)
 
 
+def column_key(cell: Any) -> str:
+    return "_".join(as_text(cell).strip("\ufeff").casefold().split())
+
+
 class Columns:
     """Finds the wanted columns in a header."""
 
@@ -84,7 +88,7 @@ class Columns:
         self.source, self.required, self.wanted = source, required, [*required, *optional]
 
     def locate(self, header: Iterable[Any]) -> list[int | None] | None:
-        names = ["_".join(as_text(cell).strip("\ufeff").casefold().split()) for cell in header]
+        names = [*map(column_key, header)]
         found = []
         for column in self.wanted:
             others = [name for name in _SYNONYMS.get(column, ()) if name not in self.wanted]
@@ -128,6 +132,19 @@ class Columns:
     def pick(self, row: Sequence[Any], places: list[int | None]) -> list[Any]:
         meant = self.meant
         return [None if at is None else meant(row[at]) if at < len(row) else "" for at in places]
+
+
+class AllColumns(Columns):
+    """After the wanted columns come the `others` of the latest header."""
+
+    others: dict[str, int]
+
+    def locate(self, header: Iterable[Any]) -> list[int | None] | None:
+        names = [as_text(cell).strip("\ufeff").strip() for cell in header]
+        if (places := super().locate(names)) is None:
+            return None
+        self.others = {name: at for at, name in enumerate(names) if name and at not in places}
+        return [*places, *self.others.values()]
 
 
 def _delimited(path: StrPath, columns: Columns) -> Iterator[Record]:
@@ -323,7 +340,10 @@ def read_records(
     source: RowSource, required: Sequence[str], optional: Sequence[str] = ()
 ) -> Iterator[Record]:
     """Each row's line number and its values, in the order `required`, then `optional`."""
-    columns = Columns(source_name(source), required, optional)
+    return records_of(source, Columns(source_name(source), required, optional))
+
+
+def records_of(source: RowSource, columns: Columns) -> Iterator[Record]:
     if isinstance(source, pd.DataFrame):
         return _frames([source], columns.demand(list(source.columns)), columns.source)
     if not isinstance(source, str | os.PathLike):

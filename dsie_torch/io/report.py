@@ -17,6 +17,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     environment.filters["thousands"] = "{:,}".format
     environment.filters["percent"] = lambda share: "n/a" if share is None else f"{share:.0%}"
     return environment

@@ -24,6 +24,7 @@ from dsie_torch.io.files import StrPath, fingerprint, write_json
 from dsie_torch.io.given_facts import GivenFacts, given_facts
 from dsie_torch.io.name_lists import NameLists
 from dsie_torch.io.outputs import output_folder
+from dsie_torch.io.records import column_key
 from dsie_torch.io.scope import reads_files
 from dsie_torch.io.tables import write_table
 from dsie_torch.nn import Model
@@ -47,6 +48,7 @@ from dsie_torch.table import COLUMNS, NO_FACTS, Notes, TableSource, read_diction
 from dsie_torch.text.text import Text
 
 _SHARED = "score", "in_kb", "sentence", "document", "wordings", "sentence_start"
+_SOMETIMES = "in_previous", "verdict", "first_seen", "last_seen"
 _PLACES = {1: ("start", "end"), 2: ("head_start", "head_end", "tail_start", "tail_end", "context")}
 
 
@@ -159,7 +161,7 @@ class Extractor:
             first = next(shards := iter(shards))
             sample, shards = _sample([first]), chain([first], shards)
         found = pooled(map_shards(_judged, judge, shards, where), judge.kept)
-        facts = ranked_facts(found, judge)
+        facts, passages = ranked_facts(found, judge)
         known = known_facts(table, found, facts)
         sizes = ("documents", "sentences", "tokens", "mentions", "pairs")[: 3 + self.arity]
         metrics = metrics | {
@@ -170,7 +172,7 @@ class Extractor:
         }
         if own_table:
             metrics["names"] = name_counts(table, found.named, sample)
-        return Extraction(facts, known, metrics, self)
+        return Extraction(facts, known, metrics, self, passages)
 
     @reads_files
     def extract(
@@ -219,6 +221,7 @@ class Extraction(Exports):
     known: pd.DataFrame  # the table's facts, each with how close the text comes to stating it
     metrics: dict[str, Any]
     extractor: Extractor
+    passages: pd.DataFrame  # of each `fact` of `evidence`, best first
     given: GivenFacts | None = None
 
     @property
@@ -232,9 +235,13 @@ class Extraction(Exports):
         arity = self.extractor.arity
         more = [f"{role}_{what}" for role in ROLES[arity] for what in ("id", "name")]
         has_ids = more[1] in self.known or (rows[more[::2]] != "").any(axis=None)
-        return rows[
-            [*COLUMNS[arity], *_SHARED, *_PLACES[arity], "source", *(more if has_ids else [])]
-        ]
+        own = [*COLUMNS[arity], *_SHARED, *_PLACES[arity], "source", *(more if has_ids else [])]
+        own += [name for name in _SOMETIMES if name in rows]
+        cells = pd.DataFrame([one or {} for one in rows["cells"]], rows.index, dtype=object)
+        # A name that `facts=` or `verdicts=` would read must keep its meaning.
+        taken = {*own, *_SOMETIMES, *more}
+        names = {name: f"document_{name}" for name in cells if column_key(name) in taken}
+        return pd.concat([rows[own], cells.fillna("").rename(columns=names)], axis=1)
 
     @property
     def unstated(self) -> pd.DataFrame:
@@ -251,8 +258,10 @@ class Extraction(Exports):
             write_table(self.facts, draft / names[0])
             write_table(unstated, draft / names[1])
             self._write_shape(format, draft)
-            report, arity = draft / "report.html", self.extractor.arity
-            write_facts_report(report, self.evidence, unstated, metrics, self.model, arity)
+            shown = self.evidence, self.passages, unstated, metrics
+            write_facts_report(
+                draft / "report.html", *shown, self.model, self.extractor.reader.table
+            )
             self.extractor.save(draft / "model")
             write_json(draft / "metrics.json", metrics)
 

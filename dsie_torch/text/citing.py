@@ -10,6 +10,8 @@ class Places(NamedTuple):
     unit: str = ""  # such as page or line
     numbers: Sequence[int] = ()
     starts: Sequence[int] = (0,)  # where in the document's text each of those begins
+    columns: dict[str, str] | None = None  # the other cells of its row
+    day: int = 0  # its date, as an ordinal
 
 
 def starts_of(pieces: Iterable[str], text: str) -> list[int]:
@@ -27,7 +29,7 @@ def cite(places: Sequence[Any], start: int, end: int) -> str:
     >>> cite(pages, 0, 50), cite(pages, 40, 60), cite(Places("a.docx"), 0, 9)
     ('a.pdf, page 1', 'a.pdf, pages 1-3', 'a.docx')
     """
-    file, unit, numbers, starts = places
+    file, unit, numbers, starts, *_ = places
     if not numbers:
         return file
     first, last = (numbers[max(bisect_right(starts, at) - 1, 0)] for at in (start, end - 1))

@@ -45,5 +45,10 @@ def example(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def quick(example):
+    return extract(example.texts, example.table, **QUICK)
+
+
+@pytest.fixture(scope="session")
 def result(example):
     return extract(example.texts, example.table)

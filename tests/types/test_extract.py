@@ -58,7 +58,7 @@ def test_the_report_shows_text_as_text(result, page, tmp_path):
     assert page.locator("#facts mark").all_inner_texts() == ["Quorvale"]
     assert "<b>so</b>" in page.inner_text("#facts")
     page.select_option("#type", "band")
-    assert page.locator("#facts tr").count() == 0
+    assert page.locator("#facts article").count() == 0
 
 
 def test_extract_command_learns_and_then_applies(dsie, settings, tmp_path):
