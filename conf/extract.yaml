@@ -16,6 +16,9 @@ facts: null         # head, relation, tail; a wide table; a graph. For task=type
 aliases: null       # a table of entity, alias
 lists: null         # more names with their classes, such as entities.csv from dsie expand
 model_dir: null     # apply this saved model instead of training one
+verdicts: null      # head, relation, tail, verdict (right or wrong), as the report downloads them
+relations: null     # relation, phrase: examples such as "{head} bought {tail}."
+previous: null      # the folder of an earlier run, to which these documents add
 
 format: csv         # or tsv, parquet, jsonl; wide fills your table; ttl and neo4j add a graph
 min_score: null     # the lowest score that is listed: 0.3 for relations, 0 for types
@@ -40,4 +43,5 @@ hydra:
 
         dsie extract docs=news/ facts=facts.csv out=runs/first
         dsie extract docs=more/ model_dir=runs/first/model
+        dsie extract docs=news/ facts=facts.csv verdicts=verdicts.csv
         dsie extract task=types docs=news/ facts=types.csv

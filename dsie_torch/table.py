@@ -18,6 +18,7 @@ from dsie_torch.io.given_facts import GivenFacts, given_facts
 from dsie_torch.io.name_lists import NameLists, read_name_lists
 from dsie_torch.io.records import RowSource, source_name
 from dsie_torch.io.tables import Rows, read_table
+from dsie_torch.io.verdicts import REVIEWED, sifted
 from dsie_torch.keys import KeyTable, first_positions, row_keys
 from dsie_torch.ragged import row_of_each, take_rows
 from dsie_torch.text.forms import ALIAS, GUESS, ID, NAME, other_forms
@@ -150,6 +151,35 @@ class Table(Spellings):
     def with_names(self, names: Sequence[str], ids: Collection[str] = ()) -> "Table":
         """With more entities, of which it knows no fact."""
         return self._with_spellings(names, np.full(len(names), -1), _kinds_of(names, ids))
+
+    def with_facts(
+        self, names: Sequence[Sequence[str]], labels: Sequence[str], kind: int = NAME
+    ) -> tuple["Table", np.ndarray]:
+        """With more facts after its own, which keep their numbers; and the row of each."""
+        flat = [" ".join(name.split()) for row in names for name in row]
+        entities, size = self.find_names(flat), len(self.spellings)
+        lacking = np.flatnonzero(entities < 0)
+        keys = self._keys_of([flat[at] for at in lacking], np.full(len(lacking), kind))
+        numbers = KeyTable().add(keys)
+        entities[lacking], firsts = size + numbers, first_positions(numbers)
+        spelt = {label_key(one): one for one in (*reversed(labels), *self.labels)}
+        own = [spelt[label_key(one)] for one in labels]
+        order = {one: at for at, one in enumerate(dict.fromkeys([*self.labels, *own]))}
+        label = np.append(self.label, [order[one] for one in own]).astype(np.int64)
+        arguments = np.concatenate([self.arguments, entities.reshape(-1, self.arity)])
+        rows = KeyTable().add(row_keys(*arguments.T, label))
+        kept = first_positions(rows)
+        table = replace(
+            self,
+            labels=[*order],
+            spellings=[*self.spellings, *(flat[at] for at in lacking[firsts])],
+            entity_of=np.append(self.entity_of, size + np.arange(len(firsts))),
+            kinds=np.append(self.kind, np.full(len(firsts), kind)).astype(np.int8),
+            arguments=arguments[kept],
+            label=label[kept],
+            certainty=np.pad(self.certainty, (0, len(kept) - len(self)), constant_values=1),
+        )
+        return self._keyed(table, keys[firsts]), rows[len(self) :]
 
     def _claims(self, names: Sequence[str], owners: np.ndarray) -> np.ndarray:
         """How many of the `owners` each name is given to."""
@@ -394,7 +424,11 @@ def _scores(rows: Rows, source: str) -> np.ndarray:
 
 
 def read_dictionary(types: TableSource, aliases: TableSource | None = None) -> tuple[Table, Notes]:
-    rows, source = read_table(types, COLUMNS[1], ("score", "is_seed")), source_name(types)
+    rows, source = (
+        read_table(types, COLUMNS[1], ("score", "is_seed", *REVIEWED)),
+        source_name(types),
+    )
+    rows = sifted(rows, COLUMNS[1], source)[0]
     scores = _scores(rows, source).astype(np.float32)
     dropped = {"type NA": (rows.frame["type"] == NA).to_numpy(), "score 0": scores == 0}
     notes = {"facts": rows.skipped | {w: int(r.sum()) for w, r in dropped.items() if r.any()}}

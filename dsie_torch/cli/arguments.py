@@ -10,7 +10,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 PATH_KEYS = frozenset(
     {"aliases", "cache", "dev", "docs", "facts", "input", "kb", "lists", "model_dir", "out"}
     | {"encoder", "labelled", "output", "patterns", "run", "seeds", "stop_words", "test", "train"}
-    | {"encoding", "spacy"}
+    | {"encoding", "previous", "relations", "spacy", "verdicts"}
 )
 
 

@@ -15,14 +15,13 @@ from dsie_torch.facts.missing_names import hints
 from dsie_torch.io.outputs import output_folder
 from dsie_torch.nn import register
 from dsie_torch.pipelines.extract import (
-    Extraction,
     Extractor,
     ReadSettings,
     extract,
     extract_types,
     refuse,
-    results,
 )
+from dsie_torch.pipelines.extraction import Extraction, results
 from dsie_torch.pipelines.learning import LearnSettings, network_of
 from dsie_torch.pipelines.recipe import CustomSettings
 from dsie_torch.table import COLUMNS
@@ -30,8 +29,17 @@ from dsie_torch.table import COLUMNS
 _SHOWN = 5
 _READING = "min_score", "language", "spacy", "workers", "cluster"
 # Keys, or groups of them, that only training reads; and those that typing does not.
-_TRAINING = "model", "side_info", "inference", "trainer", "data", "held_out", "scorer.settings"
-_RELATIONS = "held_out", "lists", "finder", "linker"
+_TRAINING = (
+    "model",
+    "side_info",
+    "inference",
+    "trainer",
+    "data",
+    "held_out",
+    "relations",
+    "scorer.settings",
+)
+_RELATIONS = "held_out", "lists", "relations", "finder", "linker"
 
 
 def _typed() -> list[str]:
@@ -83,7 +91,9 @@ def _learned(config: DictConfig, *sources: Any, **reading: Any) -> Extraction:
     learning = settings(LearnSettings, {"held_out": config.held_out, "features": features}, "")
     recipe = recipe.for_network(_typed()) if network_of(recipe) else recipe
     parts: dict[str, Any] = {key: part(key=key) for key, part in _own_parts(config).items()}
-    return extract(*sources, recipe=recipe, learning=learning, **parts | reading)
+    return extract(
+        *sources, recipe=recipe, learning=learning, relations=config.relations, **parts | reading
+    )
 
 
 def _print_summary(result: Extraction, out: object) -> None:
@@ -94,6 +104,18 @@ def _print_summary(result: Extraction, out: object) -> None:
     columns = tuple(f"{one}_name" if f"{one}_name" in best else one for one in columns)
     print_rows([(*row, f"{score:.3f}") for *row, score in best[[*columns, "score"]].to_numpy()])
     print("{new:,} new facts and {known:,} known ones".format(**metrics["facts"]))
+    if "new_since_previous" in metrics["facts"]:
+        print(
+            "{new_since_previous:,} of the new ones were not in the previous run".format(
+                **metrics["facts"]
+            )
+        )
+    if verdicts := metrics.get("verdicts"):
+        print(
+            "verdicts: {right:,} right, {wrong:,} wrong; {calibrating:,} calibrate".format(
+                **verdicts
+            )
+        )
     if held_out := metrics.get("held_out"):
         print("{came_back:,} of {hidden:,} hidden facts came back".format(**held_out))
     for name, reason in metrics.get("not_learned", {}).items():
@@ -112,7 +134,9 @@ def run(config: DictConfig) -> None:
     )
     given = {name: config[name] for name in _READING} | {"progress": True}
     reading, overwrite = asdict(settings(ReadSettings, given, "")), run_settings(config).overwrite
-    names, inputs = results(config.format), (*sources, config.model_dir)
+    reading |= {key: config[key] for key in ("verdicts", "previous")}
+    names = results(config.format)
+    inputs = *sources, config.model_dir, config.verdicts, config.relations
     with output_folder(run_folder(config), "extract", names, overwrite, inputs) as out:
         result = (_applied if config.model_dir else _learned)(config, *sources, **reading)
         result.save(out, config.format)

@@ -1,5 +1,6 @@
 """How much of the table the text holds, and how much of its hidden part came back."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 
 from dsie_torch.facts.statements import ROLES, Statements
 from dsie_torch.keys import row_keys
-from dsie_torch.table import COLUMNS, Table
+from dsie_torch.table import COLUMNS, Table, label_key
 from dsie_torch.text.forms import ID
 
 LIKELY = 0.5  # the score from which a fact counts as found
@@ -73,6 +74,18 @@ def not_learned(relations: dict[str, dict[str, Any]], facts: pd.DataFrame) -> di
         else:
             reasons[name] = f"only {met} of its {listed:,} facts have their names in one document"
     return dict(sorted(reasons.items()))
+
+
+def with_phrased(metrics: dict[str, Any], relations: Iterable[str]) -> dict[str, Any]:
+    """With the relations that have phrases and no facts among those that were not learned."""
+    known = {*map(label_key, metrics["relations"])}
+    others = [name for name in relations if label_key(name) not in known]
+    none = dict.fromkeys([*_COUNTS[2], "new"], 0)
+    reason = "the table has no facts of it, whose names could fill its phrases"
+    return metrics | {
+        "relations": metrics["relations"] | dict.fromkeys(others, none),
+        "not_learned": metrics["not_learned"] | dict.fromkeys(others, reason),
+    }
 
 
 def held_out(table: Table, hidden: np.ndarray, facts: pd.DataFrame) -> dict[str, Any] | None:

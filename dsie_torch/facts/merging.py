@@ -54,7 +54,7 @@ def _spelt_out(short_forms: pd.DataFrame) -> pd.Series:
     return given[usual].set_index("short")["key"]
 
 
-def _looked_up(keys: pd.Series, values: pd.Series) -> np.ndarray:
+def looked_up(keys: pd.Series, values: pd.Series) -> np.ndarray:
     """`Series.map` would pass 64-bit keys through floats."""
     at = values.index.get_indexer(keys)
     return np.where(at >= 0, np.append(values.to_numpy(np.int64), 0)[at], keys)
@@ -76,7 +76,7 @@ def _repeats(facts: Facts, entities: pd.DataFrame, table: Table) -> pd.DataFrame
     )
     spelt = (places >= 0) & (table.kind < GUESS) & (table.meaning[:-1] >= 0)
     pairs = variants(names, table.naming, pd.Series(table.keys[spelt], places[spelt]))
-    distinct = ((entities["entity"] >= 0) | (entities["id"] != "")).to_numpy()
+    distinct = (entities["listed"] | (entities["id"] != "")).to_numpy()
     pairs["apart"] = distinct[pairs["short"]] & distinct[pairs["long"]]
     both = zip(pairs["short"], pairs["long"], strict=True)
     proper = np.array([differ_in_capitals(names[short], names[long]) for short, long in both], bool)
@@ -113,7 +113,7 @@ def _survivors(facts: Facts, entities: pd.DataFrame, table: Table) -> np.ndarray
         sum(side["name"].map(lambda name: name.count(" ")).to_numpy() for side in sides),
         facts["votes"].to_numpy(),
         sum(side["name"].map(lambda name: " " in name).to_numpy(int) for side in sides),
-        sum((side["entity"] >= 0).to_numpy(int) for side in sides),
+        sum(side["listed"].to_numpy(int) for side in sides),
         facts["row"].to_numpy() >= 0,
     )
     rank, (short, long) = np.argsort(np.lexsort(merits)), pairs.to_numpy().T
@@ -163,7 +163,7 @@ def _known(table: Table, labels: np.ndarray) -> Facts:
     head, tail = table.keys[table.arguments].T
     rows = {"head_key": head, "tail_key": tail, "row": np.arange(len(table))}
     label = pd.Series(np.arange(len(labels)), labels)[labels >= 0]
-    known = pd.DataFrame(rows).assign(label=_looked_up(pd.Series(table.label), label))
+    known = pd.DataFrame(rows).assign(label=looked_up(pd.Series(table.label), label))
     return known[np.isin(table.label, labels)]
 
 
@@ -178,19 +178,23 @@ def _turned(rows: pd.DataFrame, turn: np.ndarray) -> pd.DataFrame:
 
 def merged(found: Statements, judge: Judge) -> Statements:
     """With `mirrored` in the evidence, where the table lists the relation both ways as a rule."""
-    table, rows = judge.reader.table, found.evidence.reset_index(drop=True)
+    table, rows = judge.table, found.evidence.reset_index(drop=True)
     if rows.empty:
         return found
     known, full = _known(table, judge.table_labels), _spelt_out(found.short_forms)
     for role in ROLES[2]:
-        rows[f"{role}_key"] = _looked_up(rows[f"{role}_key"], full)
-    both_ways, either_way = symmetric(known, rows.groupby(_ids(rows))["chance"].max())
+        rows[f"{role}_key"] = looked_up(rows[f"{role}_key"], full)
+    both_ways, either_way = symmetric(
+        known[~judge.wrong[known["row"]]], rows.groupby(_ids(rows))["chance"].max()
+    )
     # Of a large table, only the facts of which the text has a name are searched for repeats.
     named = np.isin(table.arguments[known["row"]], found.named).any(axis=1)
     known = known[named | (len(known) < _LARGE) | np.isin(_ids(known), _ids(rows))]
     entities = _entities(found, table, known)
     used = np.append(rows[_FACT[:2]], known[_FACT[:2]])
     entities = entities[entities.index.isin(used)]
+    # The table vouches that its names differ. A verdict does not.
+    entities["listed"] = entities["entity"].between(0, len(judge.reader.table.spellings) - 1)
 
     def listed(facts: Facts) -> np.ndarray:
         return np.isin(_ids(facts), _ids(known))
@@ -203,7 +207,7 @@ def merged(found: Statements, judge: Judge) -> Statements:
     keys = facts[_FACT[:2]].to_numpy()[survivors]
     fuller = _middle_names(rows[_FACT[:2]].to_numpy().ravel(), keys.ravel(), entities, table)
     for column, own in zip(_FACT[:2], keys.T, strict=True):
-        rows[column] = _looked_up(pd.Series(own), fuller)
+        rows[column] = looked_up(pd.Series(own), fuller)
 
     # Of two directions, the table's stays; or else the better attested.
     other, chances = _reversed(rows), rows.groupby(_ids(rows))["chance"].max()
@@ -221,7 +225,7 @@ def merged(found: Statements, judge: Judge) -> Statements:
     passages = found.passages.reset_index(drop=True)
     passages = _turned(passages, passages["fact"].isin(renamed.index[turn]).to_numpy())
     return found._replace(
-        votes=judge.kept(found.votes.assign(fact=_looked_up(found.votes["fact"], renamed))),
+        votes=judge.kept(found.votes.assign(fact=looked_up(found.votes["fact"], renamed))),
         evidence=best_first(rows).drop_duplicates("fact"),
-        passages=passages.assign(fact=_looked_up(passages["fact"], renamed)),
+        passages=passages.assign(fact=looked_up(passages["fact"], renamed)),
     )

@@ -47,7 +47,7 @@ def ranked_facts(found: Statements, judge: Judge) -> tuple[pd.DataFrame, pd.Data
 
     A passage's `origin` is the fact that it stated before spellings were joined.
     """
-    labels, table = np.array(judge.model.labels[1:], object), judge.reader.table
+    labels, table = np.array(judge.model.labels[1:], object), judge.table
     found = found._replace(passages=found.passages.assign(origin=found.passages["fact"]))
     found = merged(found, judge) if judge.merges else found
     rows = found.evidence.join(judge.scores(found.votes), on="fact", how="inner")

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from dsie_torch.facts.votes import name_doubt, scores_of, votes_of
+from dsie_torch.io.corpus import NA
 from dsie_torch.nn import Model
 from dsie_torch.reading.linking import ShortForms
 from dsie_torch.reading.matching import Matches
@@ -126,9 +128,9 @@ def _together(table: Table, places: np.ndarray, entities: np.ndarray) -> np.ndar
     return np.flatnonzero(np.diff(both.indptr))
 
 
-def _named(linked: Linked, matches: Matches | None) -> tuple[np.ndarray, np.ndarray]:
+def _named(linked: Linked, matches: Matches | None, table: Table) -> tuple[np.ndarray, np.ndarray]:
     """Where the text may name the table's entities, in any case and sense, and which."""
-    entities, starts, table = linked.links.entities, linked.found.start, linked.table
+    entities, starts = linked.links.entities, linked.found.start
     if matches:
         found = table.occurrences(linked.text)
         found = found.take(table.kind[found.name] != GUESS)
@@ -162,6 +164,37 @@ class Judge:
     min_score: float
     usual_min_score: ClassVar[float] = 0.3
 
+    @cached_property
+    def _reviewed(self) -> tuple[Table, np.ndarray]:
+        own, verdicts = self.reader.table, self.reader.verdicts or []
+        cases = [
+            (one.label != NA, at, label)
+            for at, one in enumerate(verdicts)
+            for label in (self.model.labels[1:] if one.label == NA else [one.label])
+        ]
+        if not cases:
+            return own, np.full(len(own), -1)
+        named, numbers, labels = zip(*sorted(cases), strict=True)
+        table, rows = own.with_facts([verdicts[at].names for at in numbers], labels)
+        judged, counts = np.full(len(table), -1), np.array(named) | (rows >= len(own))
+        judged[rows[counts]] = np.array(numbers)[counts]  # the last one stays
+        return table, judged
+
+    @property
+    def table(self) -> Table:
+        """The reader's, then all judged facts: other spellings of a wrong one must join it too."""
+        return self._reviewed[0]
+
+    @property
+    def judged(self) -> np.ndarray:
+        """[the table's facts] The number of its verdict, or -1."""
+        return self._reviewed[1]
+
+    @property
+    def wrong(self) -> np.ndarray:
+        """bool [the table's facts]"""
+        return ~np.array([*(one.right for one in self.reader.verdicts or ()), True])[self.judged]
+
     @property
     def merges(self) -> bool:
         """Whether the spellings of one fact in different documents become one row."""
@@ -170,7 +203,7 @@ class Judge:
     @property
     def table_labels(self) -> np.ndarray:
         """[the model's labels but NA] The table's label that each is, however spelt, or -1."""
-        own = self.reader.table.labels
+        own = self.table.labels
         exact, alike = (
             {key(label): at for at, label in enumerate(own)} for key in (str, label_key)
         )
@@ -236,7 +269,8 @@ class Judge:
         text, matches = shard.text, self.reader.matches(shard.text)
         linked = self.read(shard, matches)
         votes, scored = self.votes(linked)
-        passages, (starts, entities) = self._evidence(linked, votes), _named(linked, matches)
+        passages = self._evidence(linked, votes)
+        starts, entities = _named(linked, matches, self.table)
         sizes = Counter(
             documents=len(text.documents),
             sentences=len(text.sentence_offsets) - 1,
@@ -248,9 +282,9 @@ class Judge:
             self.kept(votes).drop(columns=["label", *range(linked.table.arity)]),
             passages.drop_duplicates("fact"),
             np.unique(entities),
-            _together(linked.table, text.document_of(starts), entities),
+            _together(self.table, text.document_of(starts), entities),
             sizes,
-            _together(linked.table, linked.text.sentence_of(starts), entities),
+            _together(self.table, linked.text.sentence_of(starts), entities),
             _short_forms(linked) if self.merges else _NO_SHORT_FORMS,
             passages,
         )

@@ -11,7 +11,10 @@ from dsie_torch.io.decoding import format_of
 from dsie_torch.io.graphs import GRAPH_FORMATS, Predicate, read_graph
 from dsie_torch.io.records import MissingColumns, RowSource, source_name
 from dsie_torch.io.tables import Rows, read_table
+from dsie_torch.io.verdicts import REVIEWED, Verdict, sifted
 from dsie_torch.io.wide import NotWide, WideTable, read_wide
+
+_COLUMNS = "head", "relation", "tail"
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,7 @@ class GivenFacts:
     wide: WideTable | None = None
     labels: pd.DataFrame | None = None  # a graph's, as a table of aliases
     predicates: dict[str, Predicate] = field(default_factory=dict)
+    verdicts: list[Verdict] = field(default_factory=list)  # from a `verdict` column
 
 
 def given_facts(source: RowSource | GivenFacts) -> GivenFacts:
@@ -33,7 +37,8 @@ def given_facts(source: RowSource | GivenFacts) -> GivenFacts:
         rows, labels, predicates = read_graph(source)
         return GivenFacts(name, rows, None, labels, predicates)
     try:
-        return GivenFacts(name, read_table(source, ("head", "relation", "tail")))
+        rows, verdicts = sifted(read_table(source, _COLUMNS, REVIEWED), _COLUMNS, name)
+        return GivenFacts(name, rows, verdicts=verdicts)
     except MissingColumns as missing:
         try:
             wide = read_wide(source)

@@ -7,35 +7,35 @@ from itertools import chain
 from os import PathLike
 from typing import Any
 
-import pandas as pd
 from torch import nn
 from tqdm import tqdm
 
 from dsie_torch.entity_typing.votes import TypeJudge
 from dsie_torch.errors import InputError, require
-from dsie_torch.facts.coverage import by_label, held_out, known_facts, not_learned
-from dsie_torch.facts.exporting import Exports, fact_files
+from dsie_torch.facts.coverage import by_label, held_out, known_facts, not_learned, with_phrased
+from dsie_torch.facts.history import History, relinked
 from dsie_torch.facts.missing_names import hints, name_counts, named_in
 from dsie_torch.facts.pooling import pooled, ranked_facts
-from dsie_torch.facts.report import write_facts_report
-from dsie_torch.facts.statements import ROLES, Judge, Statements
+from dsie_torch.facts.rescoring import calibrating
+from dsie_torch.facts.reviewing import for_training, latest, reviewed, taught_facts, unknown_labels
+from dsie_torch.facts.statements import Judge, Statements
 from dsie_torch.io.documents import Document, DocumentSource, document_files, is_text
-from dsie_torch.io.files import StrPath, fingerprint, write_json
+from dsie_torch.io.files import StrPath, fingerprint
 from dsie_torch.io.given_facts import GivenFacts, given_facts
 from dsie_torch.io.name_lists import NameLists
-from dsie_torch.io.outputs import output_folder
-from dsie_torch.io.records import column_key
 from dsie_torch.io.scope import reads_files
-from dsie_torch.io.tables import write_table
+from dsie_torch.io.verdicts import Verdict, read_verdicts
 from dsie_torch.nn import Model
 from dsie_torch.nn.components import load_components
 from dsie_torch.nn.model import usable_device
+from dsie_torch.pipelines.extraction import Extraction
 from dsie_torch.pipelines.learning import LearnSettings, learn, network_of
 from dsie_torch.pipelines.recipe import DNMAR_AUTO, MINTZ_STAR, Recipe
 from dsie_torch.pipelines.training import check_scorer, train
 from dsie_torch.pipelines.type_preparation import bag_names
 from dsie_torch.reading import Linker
 from dsie_torch.reading.capitals import CapitalsFinder
+from dsie_torch.reading.examples import read_phrases, with_phrases, with_wrong
 from dsie_torch.reading.fitting import SAMPLE, fitted, with_mentioned
 from dsie_torch.reading.mentions import Shard, Spool, as_shard, shards_of, spooled
 from dsie_torch.reading.pretrained import TokenStates
@@ -46,10 +46,6 @@ from dsie_torch.settings import DataSettings, NetworkSettings, changed
 from dsie_torch.shards import Workers, map_shards
 from dsie_torch.table import COLUMNS, NO_FACTS, Notes, TableSource, read_dictionary, read_facts
 from dsie_torch.text.text import Text
-
-_SHARED = "score", "in_kb", "sentence", "document", "wordings", "sentence_start"
-_SOMETIMES = "in_previous", "verdict", "first_seen", "last_seen"
-_PLACES = {1: ("start", "end"), 2: ("head_start", "head_end", "tail_start", "tail_end", "context")}
 
 
 @dataclass(frozen=True)
@@ -91,19 +87,43 @@ def refuse(key: str, reason: object) -> None:
     require(not reason, f"{key} has no effect with {reason}: leave it out")
 
 
-def results(kind: str) -> tuple[str, ...]:
-    return *fact_files(kind), "report.html", "metrics.json", "model"
-
-
-def _inputs(notes: Notes, *sources: Any) -> dict[str, Any]:
+def _inputs(notes: Notes, **sources: Any) -> dict[str, Any]:
     inputs = {}
-    for role, source in zip(("docs", "facts", "aliases", "lists"), sources, strict=False):
+    for role, source in sources.items():
         if role in notes:
             inputs[role] = {"path": role, "notes": dict(notes[role])}
         if isinstance(source, str | PathLike) and not is_text(source):
             files = document_files(source) if role == "docs" else [source]
             inputs[role] |= {"path": str(source), "fingerprint": fingerprint(*files)}
     return inputs
+
+
+class _Review:
+    """What a user brings from earlier runs. It is read first, so that a mistake costs no work."""
+
+    def __init__(
+        self,
+        verdicts: TableSource | None,
+        previous: StrPath | None,
+        arity: int,
+        min_score: float | None,
+    ) -> None:
+        self.source, self.given, self.notes = verdicts, list[Verdict](), dict[str, int]()
+        if verdicts is not None:
+            self.given, self.notes = read_verdicts(verdicts, COLUMNS[arity])
+        self.history = None if previous is None else History.load(previous)
+        if self.history:
+            self.history.check(min_score)
+
+    def verdicts(
+        self, facts: GivenFacts | None, saved: list[Verdict] | None = None
+    ) -> list[Verdict]:
+        self.given = [*(facts.verdicts if facts else ()), *self.given]
+        return latest([*(saved or ()), *self.given], self.notes)
+
+    def inputs(self, model: Model) -> dict[str, Any]:
+        notes = self.notes | unknown_labels(self.given, model.labels)
+        return _inputs({"verdicts": notes}, verdicts=self.source) if notes or self.given else {}
 
 
 def _sample(shards: Spool | list[Shard | list[Document]]) -> Iterator[Text]:
@@ -144,6 +164,7 @@ class Extractor:
         shards: Iterable[Shard | list[Document]],
         settings: ReadSettings,
         metrics: dict[str, Any],
+        review: _Review,
         own_table: bool = True,
     ) -> "Extraction":
         """With `own_table`, the table was given for these documents, and should fit them."""
@@ -160,19 +181,40 @@ class Extractor:
         else:
             first = next(shards := iter(shards))
             sample, shards = _sample([first]), chain([first], shards)
+        earlier = review.history and review.history.statements(judge)
         found = pooled(map_shards(_judged, judge, shards, where), judge.kept)
+        found = relinked(found, judge)[0] if self.reader.verdicts else found
+        found = pooled([earlier[0], found], judge.kept) if earlier else found
         facts, passages = ranked_facts(found, judge)
-        known = known_facts(table, found, facts)
+        extractor, more = self, dict[str, Any]()
+        if self.reader.verdicts:
+            facts, verdicts = reviewed(facts, judge, bool(review.given))
+            facts = facts[facts["score"] >= (settings.min_score or 0)]
+            passages = passages[passages["fact"].isin(facts["fact"])]
+            extractor = Extractor(self.model, self.reader.replacing(verdicts=verdicts))
+            right = sum(one.right for one in verdicts)
+            counts = {"right": right, "wrong": len(verdicts) - right}
+            metrics = metrics | {"verdicts": counts | {"calibrating": len(calibrating(verdicts))}}
+        if earlier:
+            old = passages.loc[passages["origin"].isin(earlier[1]), "fact"]
+            facts = facts.assign(in_previous=facts["fact"].isin(old))
+            more["new_since_previous"] = int((~facts["in_previous"] & ~facts["in_kb"]).sum())
+        known = known_facts(judge.table, found, facts)[~judge.wrong]
         sizes = ("documents", "sentences", "tokens", "mentions", "pairs")[: 3 + self.arity]
         metrics = metrics | {
             "corpus": {name: found.sizes[name] for name in sizes},
-            "facts": {"new": int((~facts["in_kb"]).sum()), "known": int(facts["in_kb"].sum())},
+            "facts": {
+                "new": int((~facts["in_kb"]).sum()),
+                "known": int(facts["in_kb"].sum()),
+                **more,
+            },
             "table": {"facts": len(known), **known["status"].value_counts(sort=False).to_dict()},
             f"{COLUMNS[self.arity][1]}s": by_label(table, known, facts),
         }
         if own_table:
             metrics["names"] = name_counts(table, found.named, sample)
-        return Extraction(facts, known, metrics, self, passages)
+        history = History.of(found, passages["origin"].unique(), judge)
+        return Extraction(facts, known, metrics, extractor, passages, history)
 
     @reads_files
     def extract(
@@ -181,6 +223,9 @@ class Extractor:
         facts: TableSource | None = None,
         aliases: TableSource | None = None,
         lists: NameLists | None = None,
+        *,
+        verdicts: TableSource | None = None,
+        previous: StrPath | None = None,
         **reading: Any,
     ) -> "Extraction":
         """Stream new documents. `facts` replaces the table that the extractor was trained with."""
@@ -190,16 +235,23 @@ class Extractor:
         refuse("lists", lists is not None and self.arity == 1 and "task=types")
         reader, notes = self.reader.replacing(finder=settings.finder()), Notes()
         given = None if facts is None or self.arity == 1 else given_facts(facts)
+        review = _Review(verdicts, previous, self.arity, settings.min_score)
+        reader = reader.replacing(verdicts=review.verdicts(given, reader.verdicts) or None)
         if facts is not None:
             table, notes = (
-                read_facts(given, aliases, lists) if given else read_dictionary(facts, aliases)
+                read_facts(taught_facts(given, reader.verdicts or []), aliases, lists)
+                if given
+                else read_dictionary(facts, aliases)
             )
             table = replace(table, cased=reader.table.cased).stemmed(reader.table.naming)
             reader = reader.replacing(table=table)
         shards = shards_of(docs, skipped, settings.progress)
         extractor = Extractor(self.model, reader)
-        result = extractor._read(shards, settings, {"status": "ok"}, facts is not None)
-        result.metrics["inputs"] = _inputs({"docs": skipped, **notes}, docs, facts, aliases, lists)
+        result = extractor._read(shards, settings, {"status": "ok"}, review, facts is not None)
+        sources = {"docs": docs, "facts": facts, "aliases": aliases, "lists": lists}
+        result.metrics["inputs"] = _inputs({"docs": skipped, **notes}, **sources) | review.inputs(
+            self.model
+        )
         return replace(result, given=given)
 
     def save(self, folder: StrPath) -> None:
@@ -213,57 +265,6 @@ class Extractor:
         place, parts = usable_device(device or "cpu"), load_components(folder, classes, "reader")
         require(isinstance(parts["model"], Model), f"{folder} holds another kind of model")
         return Extractor(**{name: part.to(place).eval() for name, part in parts.items()})
-
-
-@dataclass(frozen=True, repr=False)
-class Extraction(Exports):
-    evidence: pd.DataFrame  # `facts`, with the types and entities behind each row
-    known: pd.DataFrame  # the table's facts, each with how close the text comes to stating it
-    metrics: dict[str, Any]
-    extractor: Extractor
-    passages: pd.DataFrame  # of each `fact` of `evidence`, best first
-    given: GivenFacts | None = None
-
-    @property
-    def model(self) -> Model:
-        return self.extractor.model
-
-    @property
-    def facts(self) -> pd.DataFrame:
-        """A row for each fact that the text states, best first."""
-        rows = self.evidence.rename(columns={"entity_start": "start", "entity_end": "end"})
-        arity = self.extractor.arity
-        more = [f"{role}_{what}" for role in ROLES[arity] for what in ("id", "name")]
-        has_ids = more[1] in self.known or (rows[more[::2]] != "").any(axis=None)
-        own = [*COLUMNS[arity], *_SHARED, *_PLACES[arity], "source", *(more if has_ids else [])]
-        own += [name for name in _SOMETIMES if name in rows]
-        cells = pd.DataFrame([one or {} for one in rows["cells"]], rows.index, dtype=object)
-        # A name that `facts=` or `verdicts=` would read must keep its meaning.
-        taken = {*own, *_SOMETIMES, *more}
-        names = {name: f"document_{name}" for name in cells if column_key(name) in taken}
-        return pd.concat([rows[own], cells.fillna("").rename(columns=names)], axis=1)
-
-    @property
-    def unstated(self) -> pd.DataFrame:
-        rows = self.known[self.known["status"] != "stated"]
-        return rows.sort_values("status", ascending=False, kind="stable").astype(object)
-
-    def save(self, out: StrPath, format: str = "csv", overwrite: bool = False) -> None:
-        names, unstated, metrics = results(format), self.unstated, self.metrics
-        inputs = [about["path"] for about in metrics["inputs"].values() if "fingerprint" in about]
-        with (
-            output_folder(out, "extract", names, overwrite, inputs) as folder,
-            folder.results() as draft,
-        ):
-            write_table(self.facts, draft / names[0])
-            write_table(unstated, draft / names[1])
-            self._write_shape(format, draft)
-            shown = self.evidence, self.passages, unstated, metrics
-            write_facts_report(
-                draft / "report.html", *shown, self.model, self.extractor.reader.table
-            )
-            self.extractor.save(draft / "model")
-            write_json(draft / "metrics.json", metrics)
 
 
 def _checked(recipe: Recipe, task: str, features: str | None) -> Recipe:
@@ -288,6 +289,9 @@ def extract(
     aliases: TableSource | None = None,
     lists: NameLists | None = None,
     *,
+    verdicts: TableSource | None = None,
+    relations: TableSource | None = None,
+    previous: StrPath | None = None,
     recipe: Recipe = DNMAR_AUTO,
     learning: LearnSettings | None = None,
     finder: nn.Module | None = None,
@@ -297,7 +301,10 @@ def extract(
     """Learn from `facts` how `docs` state them, and find more. `reading` sets `ReadSettings`."""
     settings, skipped, how = ReadSettings.of(reading), Counter[str](), learning or LearnSettings()
     recipe, finder = _checked(recipe, "relations", how.features), settings.finder(finder)
-    table, notes = read_facts(given := given_facts(facts), aliases, lists)
+    given, review = given_facts(facts), _Review(verdicts, previous, 2, settings.min_score)
+    judged = for_training(review.verdicts(given), how.held_out > 0, recipe.seed)
+    table, notes = read_facts(taught_facts(given, judged), aliases, lists)
+    phrases = None if relations is None else read_phrases(relations)
     network, where = network_of(recipe), settings.where
     tokens, others = (network.tokens, OTHERS) if network else (NetworkSettings.tokens, MOST_OTHERS)
     with spooled(shards_of(docs, skipped, settings.progress), where) as spool:
@@ -310,18 +317,24 @@ def extract(
         except InputError as error:
             found = name_counts(table, named_in(table, _sample(spool)), _sample(spool))
             raise InputError("\n".join([str(error), *hints(found)])) from None
+        table, hidden = chosen.table, chosen.hidden
+        chosen = with_wrong(chosen, judged, spool, where)
+        chosen = with_phrases(chosen, phrases.frame, recipe.seed) if phrases else chosen
         model, reader, metrics = learn(chosen, recipe, how, finder, linker, settings.progress)
+        reader = reader.replacing(table=table, verdicts=judged or None)
         text = {"language": chosen.language, "stemmed": bool(reader.table.naming.stemmer)}
         metrics["settings"] |= asdict(how) | text
-        hidden = chosen.hidden
         del chosen
-        result = Extractor(model, reader)._read(spool, settings, metrics)
+        result = Extractor(model, reader)._read(spool, settings, metrics, review)
+    notes |= {"docs": skipped} | ({"relations": phrases.skipped} if phrases else {})
+    sources = {"docs": docs, "facts": facts, "aliases": aliases, "lists": lists}
     more = {
         "held_out": held_out(reader.table, hidden, result.evidence),
         "not_learned": not_learned(result.metrics["relations"], result.evidence),
-        "inputs": _inputs({"docs": skipped, **notes}, docs, facts, aliases, lists),
+        "inputs": _inputs(notes, **sources, relations=relations) | review.inputs(model),
     }
-    return replace(result, metrics=result.metrics | more, given=given)
+    metrics = with_phrased(result.metrics | more, phrases.frame["relation"] if phrases else ())
+    return replace(result, metrics=metrics, given=given)
 
 
 @reads_files
@@ -330,6 +343,8 @@ def extract_types(
     facts: TableSource,
     aliases: TableSource | None = None,
     *,
+    verdicts: TableSource | None = None,
+    previous: StrPath | None = None,
     recipe: Recipe = MINTZ_STAR,
     features: str | None = None,
     **reading: Any,
@@ -339,10 +354,13 @@ def extract_types(
     recipe, skipped = _checked(recipe, "types", features), Counter[str]()
     data = DataSettings(task="types", features=features or recipe.features("types"))
     dictionary, notes = read_dictionary(facts, aliases)
+    review = _Review(verdicts, previous, 1, settings.min_score)
     with spooled(shards_of(docs, skipped, settings.progress), settings.where) as spool:
         model, metrics, _ = train(bag_names(spool, dictionary, data, settings.where), recipe)
-        result = Extractor(model)._read(spool, settings, metrics)
-    result.metrics["inputs"] = _inputs({"docs": skipped, **notes}, docs, facts, aliases)
+        reader = Extractor(model).reader.replacing(verdicts=review.verdicts(None) or None)
+        result = Extractor(model, reader)._read(spool, settings, metrics, review)
+    sources = {"docs": docs, "facts": facts, "aliases": aliases}
+    result.metrics["inputs"] = _inputs({"docs": skipped, **notes}, **sources) | review.inputs(model)
     return result
 
 

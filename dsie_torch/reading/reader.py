@@ -10,6 +10,7 @@ from torch import nn
 
 from dsie_torch.data.candidates import Candidates, Mentions
 from dsie_torch.errors import require
+from dsie_torch.io.verdicts import Verdict
 from dsie_torch.keys import KeyTable, first_positions, row_keys
 from dsie_torch.nn.components import Component
 from dsie_torch.reading.finder import LearnedFinder
@@ -72,7 +73,10 @@ class Linked:
 
 
 class Reader(Component):
-    """Finds and links the mentions. With `trust`, the table's believed names join the finder's."""
+    """Finds and links the mentions. With `trust`, the table's believed names join the finder's.
+
+    It keeps the `verdicts` for the list of facts. They change nothing that it reads.
+    """
 
     def __init__(
         self,
@@ -81,16 +85,16 @@ class Reader(Component):
         linker: nn.Module | None = None,
         trust: Trust | None = TRUSTING,
         joiners: np.ndarray | None = None,
+        verdicts: list[Verdict] | None = None,
     ) -> None:
         super().__init__()
         self.table, self.finder, self.linker = table, finder, linker or ShortForms()
-        self.trust, self.joiners = trust, joiners
+        self.trust, self.joiners, self.verdicts = trust, joiners, verdicts
 
     def replacing(self, **parts: Any) -> "Reader":
         """Another reader, with those of `parts` that are not None in place of its own."""
-        own = {
-            name: getattr(self, name) for name in ("table", "finder", "linker", "trust", "joiners")
-        }
+        names = "table", "finder", "linker", "trust", "joiners", "verdicts"
+        own = {name: getattr(self, name) for name in names}
         return Reader(**own | {name: part for name, part in parts.items() if part is not None})
 
     def matches(self, text: Text) -> Matches | None:

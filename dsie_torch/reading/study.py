@@ -1,6 +1,6 @@
 """One pass over the documents, which chooses the passages to learn from."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -44,6 +44,8 @@ class Study:
     stating: np.ndarray  # those of the chosen in which a pair of the table meets
     rarity: float  # from 0 to 1: how little of the text such windows are
     stands_for: float  # how many windows each of the other chosen ones stands for
+    # [n, (head's key, tail's key, label)] facts that a reviewer found wrong
+    denied: np.ndarray = field(default_factory=lambda: np.empty((0, 3), np.int64))
 
     @cached_property
     def taught(self) -> Table:

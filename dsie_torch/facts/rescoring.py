@@ -1,0 +1,111 @@
+"""A small logistic model, fitted on verdicts, that corrects the scores of all facts."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import minimize
+from scipy.sparse import csr_array
+from scipy.special import expit, logit
+
+from dsie_torch.facts.clues import WORD, between, records, table_counts, wording
+from dsie_torch.facts.statements import ROLES
+from dsie_torch.io.verdicts import Verdict
+from dsie_torch.table import COLUMNS, Table
+
+Clues = dict[str, float]
+FEWEST = 5  # verdicts of each kind. One who only rejects says nothing of how many are right
+_LOWEST = 0.03  # as for any score, so that the lowest `min_score` lists all
+_SPREAD, _BIAS_SPREAD = 0.7, 3.0  # of the weights' prior
+
+
+def _shape(word: str) -> str:
+    return "X" if word[:1].isupper() else "x" if word[:1].isalpha() else word[:1]
+
+
+def _of_text(
+    row: dict[str, Any], label: str, roles: tuple[str, ...]
+) -> Iterator[tuple[str, float]]:
+    for role in roles:
+        start, end, text = row[f"{role}_start"], row[f"{role}_end"], row["sentence"]
+        words = WORD.findall(text[start:end]) or [""]
+        sides = (
+            WORD.findall(text[max(start - 30, 0) : start])[-1:],
+            WORD.findall(text[end : end + 30])[:1],
+        )
+        for side, word in zip(("before", "after"), map("".join, sides), strict=True):
+            yield f"{side} {_shape(word)}", 1  # a capital beside a name shows that it was cut
+            yield f"{label} {role} {side} {word.lower()}", 0.7
+        yield from ((f"{label} {role} has {word}", len(words) ** -0.5) for word in words)
+        yield f"name {row[role]}", 1
+        yield f"shape {_shape(words[0])}{_shape(words[-1])}", 1.5
+    if len(roles) == 2:
+        words = WORD.findall(between(row))
+        yield from ((f"{own}gap", np.log1p(len(words)) - 1.5) for own in ("", label))
+        yield "names between", np.log1p(sum(word[0].isupper() for word in words))
+        yield f"{label} forward", float(row["head_start"] < row["tail_start"])
+        yield f"{label} {wording(row)}", 1
+        yield from ((f"{label} between {word.lower()}", len(words) ** -0.5) for word in words)
+
+
+def _clues(rows: pd.DataFrame, table: Table) -> Iterator[Clues]:
+    roles, kind = ROLES[table.arity], COLUMNS[table.arity][1]
+    odds = pd.Series(logit(rows["score"].clip(1e-4, 1 - 1e-4)), rows.index)
+    keys = [rows[f"{role}_key"] for role in roles]
+    rivals = {"names": [np.minimum(keys[0], keys[-1]), np.maximum(keys[0], keys[-1])]}
+    rivals |= {role: [key, rows[kind]] for role, key in zip(roles, keys, strict=True)}
+    numbers = {"odds": odds, "bias": 1.0, "wordings": np.log(rows["wordings"])}
+    numbers |= {
+        f"behind {name}": odds - odds.groupby(own).transform("max") for name, own in rivals.items()
+    }
+    numbers |= {name: np.log1p(counts).clip(max=1.5) for name, counts in table_counts(rows, table)}
+    numbers |= {f"{role} sure": 2 * rows[f"{role}_sure"] - 1 for role in roles}
+    for row, own in zip(records(rows), records(pd.DataFrame(numbers)), strict=True):
+        yield own | {f"is {row[kind]}": 1.5, **dict(_of_text(row, row[kind], roles))}
+
+
+def _weights(examples: Sequence[Clues], right: np.ndarray) -> Clues:
+    """Of the corrections to each example's `odds`."""
+    names, cells = pd.factorize(np.array([name for one in examples for name in one], object))[::-1]
+    values = [value for one in examples for value in one.values()]
+    matrix = csr_array((values, cells, np.cumsum([0, *map(len, examples)])))
+    odds = np.array([one["odds"] for one in examples])
+    precision = np.where(names == "bias", _BIAS_SPREAD, _SPREAD) ** -2
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        leads = odds + matrix @ weights
+        value = (np.logaddexp(0, leads) - right * leads).sum() + precision @ weights**2 / 2
+        return value, matrix.T @ (expit(leads) - right) + precision * weights
+
+    best = minimize(loss, np.zeros(len(names)), jac=True, method="L-BFGS-B").x
+    return dict(zip(names.tolist(), best.tolist(), strict=True))
+
+
+def calibrating(verdicts: Iterable[Verdict]) -> list[Verdict]:
+    usable = [one for one in verdicts if one.clues]
+    right = sum(one.right for one in usable)
+    return usable if min(right, len(usable) - right) >= FEWEST else []
+
+
+def with_clues(
+    verdicts: list[Verdict], rows: pd.DataFrame, judged: np.ndarray, table: Table
+) -> list[Verdict]:
+    """`judged` is each row's verdict, or -1. The reader's `table` gives its own facts away."""
+    verdicts, unseen = list(verdicts), ~rows["row"].between(0, len(table) - 1)
+    for at, clues in zip(np.where(unseen, judged, -1).tolist(), _clues(rows, table), strict=True):
+        if at >= 0 and not (verdicts[at].taught or verdicts[at].clues):
+            verdicts[at] = replace(verdicts[at], clues={name: float(clues[name]) for name in clues})
+    return verdicts
+
+
+def rescored(rows: pd.DataFrame, verdicts: list[Verdict], table: Table) -> pd.Series:
+    if not (usable := calibrating(verdicts)):
+        return rows["score"]
+    weights = _weights([one.clues or {} for one in usable], np.array([one.right for one in usable]))
+    odds = [
+        clues["odds"] + sum(weights.get(name, 0) * value for name, value in clues.items())
+        for clues in _clues(rows, table)
+    ]
+    return pd.Series(_LOWEST + (1 - _LOWEST) * expit(odds), rows.index, float).round(6)
