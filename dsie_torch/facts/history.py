@@ -75,7 +75,7 @@ def _about(judge: Judge) -> dict[str, Any]:
     return {
         "version": _VERSION,
         "judge": [type(judge).__name__, judge.merges],
-        "faintest": judge.faintest,
+        "faintest": judge.faintest * (table.arity == 2),  # typing keeps the same at any min_score
         "labels": judge.model.labels[1:],
         "stemmer": table.naming.stemmer,
         "names": int(row_keys(table.keys, table.entity_of, np.arange(len(table.keys))).sum()),

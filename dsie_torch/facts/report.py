@@ -15,6 +15,7 @@ from dsie_torch.facts.statements import ROLES
 from dsie_torch.io.files import StrPath
 from dsie_torch.io.report import write_report
 from dsie_torch.nn import Model
+from dsie_torch.reading.reader import Reader
 from dsie_torch.table import COLUMNS, Table
 from dsie_torch.text.text import Text
 
@@ -95,9 +96,9 @@ def write_facts_report(
     unstated: pd.DataFrame,
     metrics: dict[str, Any],
     model: Model,
-    table: Table,
+    reader: Reader,
 ) -> None:
-    columns = COLUMNS[table.arity]
+    table, columns = reader.table, COLUMNS[reader.table.arity]
     # What a page cannot give to all facts goes first to the best of each kind.
     late = evidence.groupby([columns[1], "in_kb"]).cumcount() >= _BEST_OF_A_KIND
     shown = evidence.iloc[np.argsort(late, kind="stable")[:_MOST]].reset_index(drop=True)
@@ -108,6 +109,7 @@ def write_facts_report(
         metrics=metrics,
         columns=columns,
         facts=list(_rows(shown, passages, model, table)) if len(shown) else [],
+        earlier=[[one.names, one.label, one.right] for one in reader.verdicts or ()],
         # All local files may share one store in a browser.
         store=hashlib.sha256(evidence["fact"].to_numpy(np.int64).tobytes()).hexdigest()[:16],
         dated="last_seen" in evidence,

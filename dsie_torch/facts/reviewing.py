@@ -1,12 +1,13 @@
 """Verdicts at work: which the model learns from, and what they make of the list of facts."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from dsie_torch.facts.rescoring import rescored, with_clues
+from dsie_torch.facts.rescoring import FEWEST, rescored, with_clues
 from dsie_torch.facts.statements import Judge
 from dsie_torch.io.corpus import NA
 from dsie_torch.io.given_facts import GivenFacts
@@ -15,7 +16,7 @@ from dsie_torch.keys import string_keys
 from dsie_torch.table import COLUMNS, label_key
 from dsie_torch.text.naming import name_key
 
-_CALIBRATING, _FEWEST = 0.5, 40  # the share that training spares, of at least so many verdicts
+_SPARED, _MOST_SPARED = 0.5, 200  # the share and the number of verdicts that only calibrate
 
 
 def _key(names: Sequence[str], label: str) -> tuple[str, ...]:
@@ -37,7 +38,9 @@ def for_training(verdicts: list[Verdict], spare: bool, seed: int) -> list[Verdic
     """With `taught` set. Scores can be calibrated only on facts that the model has not learned."""
     pairs = [f"{seed} {sorted(map(name_key, one.names))}" for one in verdicts]
     draws = string_keys(pairs).view(np.uint64) % 1000 / 1000
-    share = _CALIBRATING * (spare and len(verdicts) >= _FEWEST)
+    right = sum(one.right for one in verdicts)
+    enough = _SPARED * min(right, len(verdicts) - right) >= 2 * FEWEST
+    share = min(_SPARED, _MOST_SPARED / len(verdicts)) if spare and enough else 0
     return [
         replace(one, taught=bool(draw >= share)) for one, draw in zip(verdicts, draws, strict=True)
     ]
@@ -61,7 +64,9 @@ def taught_facts(given: GivenFacts, verdicts: list[Verdict]) -> GivenFacts:
         if one.right and one.taught and _key(one.names, one.label) not in had
     ]
     frame = pd.concat([rows[[*COLUMNS[2]]], pd.DataFrame(more, columns=COLUMNS[2], dtype=str)])
-    return replace(given, rows=replace(given.rows, frame=frame.reset_index(drop=True)))
+    skipped = Counter(given.rows.skipped) + Counter({"judged wrong": int(keys.isin(wrong).sum())})
+    frame = frame.reset_index(drop=True)
+    return replace(given, rows=replace(given.rows, frame=frame, skipped=dict(skipped)))
 
 
 def unknown_labels(verdicts: list[Verdict], labels: list[str]) -> dict[str, int]:
@@ -77,9 +82,8 @@ def reviewed(rows: pd.DataFrame, judge: Judge, learn: bool) -> tuple[pd.DataFram
     verdicts, table = judge.reader.verdicts or [], judge.reader.table
     judged = np.append(judge.judged, -1)[rows["row"]]
     verdicts = with_clues(verdicts, rows, judged, table) if learn else verdicts
-    rows = rows.assign(
-        score=rescored(rows, verdicts, table), verdict=np.where(judged < 0, "", "right")
-    )
+    score = np.where(judged < 0, rescored(rows, verdicts, table), 1)
+    rows = rows.assign(score=score, verdict=np.where(judged < 0, "", "right"))
     for column in rows.columns[rows.columns.str.endswith("_entity")]:  # as the reader knows them
         rows[column] = rows[column].where(rows[column] < len(table.spellings), -1)
     rows = rows[~np.append(judge.wrong, False)[rows["row"]]]

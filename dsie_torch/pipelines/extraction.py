@@ -74,9 +74,7 @@ class Extraction(Exports):
             write_table(unstated, draft / names[1])
             self._write_shape(format, draft)
             shown = self.evidence, self.passages, unstated, metrics
-            write_facts_report(
-                draft / "report.html", *shown, self.model, self.extractor.reader.table
-            )
+            write_facts_report(draft / "report.html", *shown, self.model, self.extractor.reader)
             self.extractor.save(draft / "model")
             self.history.save(draft)
             write_json(draft / "metrics.json", metrics)

@@ -47,6 +47,11 @@ def test_ten_facts_are_reviewed_by_keyboard_and_fed_back(example, quick, page, c
         facts.query("in_kb")
     )
     assert len({*shown} - triples(facts)) == 4 and not facts["head"].str.contains("Zed ").any()
+    page.goto((tmp_path / "b/report.html").as_uri())
+    page.keyboard.press("a")
+    with page.expect_download() as download:
+        page.click("#download")
+    assert download.value.path().read_text().splitlines()[:-1] == file.read_text().splitlines()
 
 
 def test_a_wrong_fact_stays_away_under_any_spelling_and_a_right_one_is_known(quick, tmp_path):

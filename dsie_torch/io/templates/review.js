@@ -47,7 +47,10 @@ const MISREAD = /^'*(?:\s*[=+\-@]|[\t\r]|(?:true|false)$|(?![1-9]\d{0,10}$|0$)[$
 
 function download() {
   const cell = (text) => `"${MISREAD.test(text) ? "'" : ""}${text.replaceAll('"', '""')}"`;
-  const rows = [...verdicts].map(([key, verdict]) => [...JSON.parse(key).map(cell), verdict]);
+  const rows = [
+    ...data.earlier.map(([[first, ...others], label, right]) => [[first, label, ...others], right ? "right" : "wrong"]),
+    ...[...verdicts].map(([key, verdict]) => [JSON.parse(key), verdict]),
+  ].map(([fact, verdict]) => [...fact.map(cell), verdict]);
   const lines = [[...data.columns, "verdict"], ...rows].map((row) => `${row.join(",")}\r\n`);
   const href = URL.createObjectURL(new Blob(lines, { type: "text/csv" }));
   Object.assign(element("a", ""), { href, download: "verdicts.csv" }).click();
@@ -127,7 +130,7 @@ function refresh() {
   const right = [...verdicts.values()].filter((verdict) => verdict === "right").length;
   $("tally").textContent = `${right} right, ${verdicts.size - right} wrong`;
   $("undo").disabled = !undoable.length;
-  $("download").disabled = !verdicts.size;
+  $("download").disabled = !verdicts.size && !data.earlier.length;
 }
 
 function extend(count) {
