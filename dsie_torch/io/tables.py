@@ -1,6 +1,7 @@
 """Tables of names: facts, aliases, types and seeds in, results out."""
 
 import csv
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -21,6 +22,7 @@ from dsie_torch.io.scope import reads_files
 
 FORMATS = "csv", "tsv", "parquet", "jsonl"  # that are written
 RANKED = "ranked.csv"  # a run's list of facts, where `facts.csv` is a wide table
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d( [\d:.]+)?")
 _LISTS = list, tuple, set, np.ndarray
 _NESTED = *_LISTS, dict
 
@@ -95,11 +97,15 @@ def ranked_file(run: Path) -> Path | None:
     return next(filter(Path.is_file, files), None)
 
 
-def write_table(frame: pd.DataFrame, path: StrPath) -> None:
+def _date_or_text(cell: str) -> str:
+    return cell if _ISO_DATE.fullmatch(cell) else escape(cell)
+
+
+def write_table(frame: pd.DataFrame, path: StrPath, dates: Sequence[str] = ()) -> None:
     """Write CSV, TSV, Parquet or JSONL, by suffix.
 
     In CSV and TSV, text that a spreadsheet would run or rewrite gets a leading apostrophe, which
-    `read_table` takes off again.
+    `read_table` takes off again. An ISO date in one of the columns `dates` gets none.
     """
     kind = format_of(path)
     require(
@@ -124,6 +130,11 @@ def write_table(frame: pd.DataFrame, path: StrPath) -> None:
         ) as stream:
             writer = csv.writer(stream, delimiter="," if kind == ".csv" else "\t")
             writer.writerow(map(escape, names))
+            writers = [_date_or_text if name in dates else escape for name in names]
             writer.writerows(
-                [escape(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
+                [
+                    write(cell) if isinstance(cell, str) else cell
+                    for write, cell in zip(writers, row, strict=True)
+                ]
+                for row in rows
             )

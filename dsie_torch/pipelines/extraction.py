@@ -70,7 +70,9 @@ class Extraction(Exports):
             output_folder(out, "extract", names, overwrite, inputs) as folder,
             folder.results() as draft,
         ):
-            write_table(self.facts, draft / names[0])
+            facts = self.facts
+            dates = [name for name in facts if name not in self.evidence or name in _SOMETIMES]
+            write_table(facts, draft / names[0], dates)
             write_table(unstated, draft / names[1])
             self._write_shape(format, draft)
             shown = self.evidence, self.passages, unstated, metrics

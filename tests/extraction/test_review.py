@@ -130,6 +130,7 @@ def test_two_months_one_after_the_other_are_both_at_once(example, quick, tmp_pat
     docs.loc[398, "text"] = "Zamoka works for Quorvale Labs."
     model = quick.extractor
     (first := model.extract(docs[:200])).save(tmp_path)
+    assert {*pd.read_csv(tmp_path / "facts.csv")["first_seen"]} == {"2026-01-31"}
     second, both = model.extract(docs[200:], previous=tmp_path), model.extract(docs)
     dropped = ["source", "in_previous"]  # a DataFrame's rows count from its own first
     pd.testing.assert_frame_equal(
