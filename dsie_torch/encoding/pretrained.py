@@ -15,7 +15,7 @@ try:
     import transformers
     from huggingface_hub import snapshot_download
 except ImportError as error:
-    raise InputError("an encoder needs an extra: pip install 'dsie_torch[encoder]'") from error
+    raise InputError("an encoder needs an extra: pip install 'transformers>=5,<6'") from error
 
 UNUSED = "pooler."  # a layer that many checkpoints lack, and that nothing here reads
 _FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]

@@ -92,10 +92,10 @@ def held_out(table: Table, hidden: np.ndarray, facts: pd.DataFrame) -> dict[str,
     """How the `hidden` facts fare in the list. A name that only they brought gets no help."""
     if not hidden.any():
         return None
-    score, taught = facts["score"].to_numpy().copy(), table.take(~hidden).popularity
+    score, taught = facts["untempered"].to_numpy().copy(), table.take(~hidden).popularity
     for role in ROLES[table.arity]:
         score *= np.where(taught[facts[f"{role}_entity"]] > 0, 1, facts[f"{role}_unaided"])
-    likely = facts[score >= LIKELY]
+    likely = facts[(score >= LIKELY) & (facts["score"] >= LIKELY)]
     back = hidden & np.isin(np.arange(len(table)), likely["row"])
     pairs = row_keys(*(likely[f"{role}_entity"].to_numpy() for role in ROLES[table.arity]))
     claimed = np.isin(pairs, row_keys(*table.arguments[hidden].T)).sum()

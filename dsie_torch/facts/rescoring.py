@@ -52,7 +52,7 @@ def _of_text(
 
 def _clues(rows: pd.DataFrame, table: Table) -> Iterator[Clues]:
     roles, kind = ROLES[table.arity], COLUMNS[table.arity][1]
-    odds = pd.Series(logit(rows["score"].clip(1e-4, 1 - 1e-4)), rows.index)
+    odds = pd.Series(logit(rows["untempered"].clip(1e-4, 1 - 1e-4)), rows.index)
     keys = [rows[f"{role}_key"] for role in roles]
     rivals = {"names": [np.minimum(keys[0], keys[-1]), np.maximum(keys[0], keys[-1])]}
     rivals |= {role: [key, rows[kind]] for role, key in zip(roles, keys, strict=True)}

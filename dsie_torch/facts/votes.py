@@ -10,15 +10,15 @@ from dsie_torch.nn import Model, PerceptronLoss
 from dsie_torch.ragged import row_of_each
 from dsie_torch.reading.known_names import KnownNames
 from dsie_torch.reading.lists import stand_ins
-from dsie_torch.reading.pairs import Pairs, in_parts, taken, wordings
+from dsie_torch.reading.pairs import Pairs, wordings
 from dsie_torch.reading.reader import Linked
 
 _FAINT = 0.03  # the lowest chance that counts as a vote
 _PERCEPTRON_SCALE = 4.0  # a lead of this much over NA counts as one unit of log-odds
 _IN_A_LIST = 0.9  # of what is said of a list's nearest name, the share that holds for another
-_NAME_DOUBT = 0.5  # the power of a name's confidence, in its facts' scores
-_FOUND, _MOST_LIFT, _MOST_WINDOWS = 0.73, 3.0, 1_500
-_CAUTION = 0.45  # of its log-odds above 0, the share that a fact keeps: names are often cut wrongly
+_NAME_DOUBT = 0.7  # the power of a name's confidence, in its facts' scores
+_LIFT = 0.7  # log-odds: a list is of most use if it goes down to a chance of about a third
+_FLAT, _STEEP, _CAUTION = 0.1, 0.8, 1.5  # the two lines of `tempered`, in log-odds
 
 
 def _chances(model: Model, scores: torch.Tensor) -> torch.Tensor:
@@ -34,19 +34,6 @@ def _chances(model: Model, scores: torch.Tensor) -> torch.Tensor:
 def name_doubt(linked: Linked, confidence: np.ndarray) -> np.ndarray:
     """[mentions] The share of a fact's chance that each name leaves it."""
     return linked.best_in_document(confidence) ** _NAME_DOUBT
-
-
-def _corrected(
-    chance: np.ndarray, missing: KnownNames, linked: Linked, arguments: np.ndarray
-) -> np.ndarray:
-    """A fact is less likely if the table could have listed it, and does not."""
-    entities, table = linked.links.entities[arguments], linked.table
-    coverage = missing.coverage.cpu().numpy()[np.count_nonzero(table.popularity[entities], axis=1)]
-    unrelated = table.tuples.find(row_keys(*entities.T)) < 0
-    odds = (
-        logit(chance.clip(1e-9, 1 - 1e-9)) + float(missing.lift) + np.log1p(-coverage) * unrelated
-    )
-    return expit(np.minimum(odds, _CAUTION * odds))
 
 
 def votes_of(
@@ -70,7 +57,8 @@ def votes_of(
     arguments, labels = candidates.arguments[rows[best]], labels[best]
     chance = (1 - silent) * doubt[arguments].prod(axis=1)
     if isinstance(model.missing, KnownNames):
-        chance = _corrected(chance, model.missing, linked, arguments)
+        prior = _LIFT + model.missing.roles.log_odds(linked.links.keys[arguments], labels)
+        chance = expit(logit(chance.clip(1e-9, 1 - 1e-9)) + prior)
     kept = chance >= _FAINT
     arguments, labels = arguments[kept], labels[kept]
     spans = np.stack([linked.found.start[arguments], linked.found.end[arguments]], 2)
@@ -100,20 +88,9 @@ def scores_of(votes: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def calibrate(model: Model, joiners: np.ndarray | None, linked: Linked, pairs: Pairs) -> None:
-    """Raise the model's `KnownNames.lift` until it finds most of the facts that it learned from.
-
-    Where a table lists few of the facts about the names that it knows, a network ends too unsure.
-    """
-    assert isinstance(model.missing, KnownNames)
-    doubt = name_doubt(linked, linked.found.confidence)
-    related = linked.table.facts_of(linked.links.entities[pairs.firsts]).sum(axis=1) > 0
-    ends = pairs.candidates.windows[pairs.offsets[:-1], 1]
-    windows = np.random.default_rng(0).permutation(np.unique(ends[related]))[:_MOST_WINDOWS]
-    sample = taken(pairs, np.flatnonzero(np.isin(ends, windows)))
-    votes = pd.concat([votes_of(model, joiners, linked, part, doubt) for part in in_parts(sample)])
-    entities = linked.links.entities[votes[[0, 1]].to_numpy()]
-    known = votes[linked.table.row_of(entities, votes["label"].to_numpy()) >= 0]
-    if len(known):
-        score = scores_of(known.reset_index(drop=True))["score"].quantile(1 - _FOUND)
-        model.missing.lift += np.clip(-logit(score), 0, _MOST_LIFT)
+def tempered(model: Model, scores: pd.Series) -> pd.Series:
+    """The network's scores above 0.5, brought near the share of such facts that are right."""
+    if not isinstance(model.missing, KnownNames):
+        return scores
+    odds = logit(scores.clip(1e-9, 1 - 1e-9))
+    return expit(np.minimum(odds, np.maximum(_FLAT * odds, _STEEP * odds - _CAUTION)))

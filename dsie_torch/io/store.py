@@ -21,6 +21,7 @@ Record = TypeVar("Record")
 
 def to_json(value: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
     if isinstance(value, np.ndarray):
+        name = next((other for other, held in arrays.items() if held is value), name)  # saved once
         arrays[name] = np.ascontiguousarray(value)
         return name
     if dataclasses.is_dataclass(value):

@@ -30,6 +30,7 @@ _OWN = "dsie_torch."
 _HOMES = {
     "dsie_torch.KnownNames": "dsie_torch.reading.known_names",
     "dsie_torch.PairNetwork": "dsie_torch.reading.learning",
+    "dsie_torch.TwoNetworks": "dsie_torch.reading.learning",
     "dsie_torch.Reader": "dsie_torch.reading.reader",
     "dsie_torch.CapitalsFinder": "dsie_torch.reading.capitals",
     "dsie_torch.SpacyFinder": "dsie_torch.reading.spacy_finder",

@@ -83,12 +83,6 @@ class MarginalLoss(Component):
     result is never below 0.
     """
 
-    @staticmethod
-    def of_odds(odds: torch.Tensor, bonus: torch.Tensor) -> torch.Tensor:
-        """The same for bags of one candidate, from log-odds of any shape."""
-        total = torch.logaddexp(odds + bonus.clamp(max=0), -bonus.clamp(min=0))
-        return (nn.functional.softplus(odds) - total).sum()
-
     def forward(
         self,
         scores: torch.Tensor,

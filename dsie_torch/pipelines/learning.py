@@ -11,29 +11,25 @@ from dsie_torch.data.bags import Bags
 from dsie_torch.encoding.encoder import TextEncoder
 from dsie_torch.encoding.learning import LAYER_SHARE
 from dsie_torch.errors import require
-from dsie_torch.facts.votes import calibrate
 from dsie_torch.io.corpus import NA
 from dsie_torch.nn import Model
 from dsie_torch.nn.model import usable_device
 from dsie_torch.pipelines.prepared import Prepared
 from dsie_torch.pipelines.recipe import DNMAR_AUTO, Recipe
 from dsie_torch.pipelines.training import train
-from dsie_torch.reading.known_names import KnownNames
 from dsie_torch.reading.learning import (
     chosen_pairs,
     finder_for,
     learn_network,
     network_bags,
 )
-from dsie_torch.reading.lexicon import Lexicon
 from dsie_torch.reading.lists import learn_joiners
 from dsie_torch.reading.pairs import by_entities, labelled, sentence_pairs
 from dsie_torch.reading.pretrained import TokenStates, default_encoder
 from dsie_torch.reading.reader import Linked, Reader
 from dsie_torch.reading.study import Study
-from dsie_torch.reading.tokens import TokenNetwork, Windows, in_batches
+from dsie_torch.reading.tokens import Windows, in_batches
 from dsie_torch.settings import DataSettings, NetworkSettings
-from dsie_torch.training import seeded
 from dsie_torch.training.supervised import fit_typer
 
 _MOST_IN_A_BAG, _SMALL_CORPUS = 50, 1_000  # candidates; below that, a feature seen once is kept
@@ -123,10 +119,9 @@ def learn(
     progress: bool = False,
 ) -> Learned:
     network, seed, device = network_of(recipe), recipe.seed, recipe.trainer.device
-    lexicon = Lexicon.of(study.shard.text, study.sample)
     states = _states(study, recipe) if network else None
     if finder is None and not study.shard.marked.all():
-        finder = finder_for(study, lexicon, states, seed, device, progress)
+        finder = finder_for(study, states, seed, device, progress)
     reader = Reader(study.taught, finder, linker, study.trust)
     linked = reader(study.shard, network is not None)
     reader = reader.replacing(table=study.table, joiners=learn_joiners(linked, study.taught))
@@ -146,11 +141,9 @@ def learn(
     if states and recipe.encoder and recipe.encoder.fine_tune:
         tuned = TokenStates(copy.deepcopy(states.encoder), recipe.encoder.fine_tune_rate)
         tuned.mean, tuned.spread, states = states.mean, states.spread, tuned
-    with seeded(seed):
-        tokens = TokenNetwork(lexicon, network.width, states)
+        network = replace(network, networks=1)
     pairs, bags = network_bags(study, linked)
     model, reports = learn_network(
-        study, linked, pairs, bags, tokens, KnownNames(), network, seed, device, progress
+        study, linked, pairs, bags, states, network, seed, device, progress
     )
-    calibrate(model, reader.joiners, linked, pairs)
     return Learned(model, reader, _network_metrics(model, bags, reports, recipe, network))

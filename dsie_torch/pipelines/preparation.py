@@ -26,7 +26,6 @@ from dsie_torch.pipelines.learning import sentence_data
 from dsie_torch.pipelines.prepared import Prepared, read_splits, with_splits
 from dsie_torch.pipelines.type_preparation import bag_names, marked_text, tuned
 from dsie_torch.reading.learning import finder_for
-from dsie_torch.reading.lexicon import Lexicon
 from dsie_torch.reading.mentions import shards_of, spooled
 from dsie_torch.reading.reader import Reader
 from dsie_torch.reading.study import study
@@ -88,10 +87,7 @@ def _of_documents(
     require(not hidden.all(), f"data.hide_facts hides every fact of {files['facts']}")
     with spooled(shards_of(files["docs"], notes["docs"])) as spool:
         chosen = study(spool, table.take(~hidden), tokens, 0, seed, None, AUTOMATIC)
-    finder = None
-    if not chosen.shard.marked.all():
-        lexicon = Lexicon.of(chosen.shard.text, chosen.sample)
-        finder = finder_for(chosen, lexicon, None, seed, None, False)
+    finder = None if chosen.shard.marked.all() else finder_for(chosen, None, seed, None, False)
     linked = Reader(chosen.table, finder, trust=chosen.trust)(chosen.shard, False)
     names = np.array(table.spellings, object)[table.arguments[hidden]]
     return sentence_data(chosen, linked, data), names

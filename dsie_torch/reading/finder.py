@@ -15,7 +15,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, logsigmoid, pa
 from dsie_torch.data.bags import Bags, Batch
 from dsie_torch.data.candidates import Candidates, Mentions
 from dsie_torch.io.corpus import NA
-from dsie_torch.nn import MarginalLoss, Model
+from dsie_torch.nn import Model
 from dsie_torch.ragged import row_of_each, take_rows
 from dsie_torch.reading.matching import Matches
 from dsie_torch.reading.mentions import Found, MentionFinder
@@ -28,10 +28,10 @@ from dsie_torch.text.text import Text
 
 _KINDS = 4  # of span, each with edges of its own, so that one name may lie in another
 _LOWEST = 0.15  # confidence that is kept
-# Of the names in a window with a fact, the share taken to be listed; and where a few fill it.
-_LISTED, _LISTED_OF_FEW = 0.35, 0.12
-_FORGETTING, _ROLE_WEIGHT = 0.65, 0.3
-_TRAINING, _FEWEST_STEPS = TrainerSettings(epochs=4, learning_rate=4e-3), 150
+# What a span that the table lacks weighs as evidence against; and where a few names fill the text.
+_LACKED, _LACKED_BY_FEW = 0.1, 0.04
+_FORGETTING, _ROLE_WEIGHT = 0.5, 0.3
+_TRAINING, _FEWEST_STEPS = TrainerSettings(epochs=6, learning_rate=4e-3), 500
 _TOKENS_A_CALL, _MOST_TYPED = 8_000, 20_000
 _ROLE_DISTANCE, _FEWEST_NAMES = 0.5, 5
 _NO_NAME, _UNLISTED, _NAME, _NO_SPAN = range(4)
@@ -122,7 +122,7 @@ class _Lesson(Model):
         super().__init__(finder, labels=[NA, "name"])
         self._finder, self._names, self._roles, self._targets = [finder], names, roles, targets
         swaps = finder.tokens.swaps
-        self._listed = np.interp(swaps.share if swaps else 0, [0, 1], [_LISTED, _LISTED_OF_FEW])
+        self._lacked = np.interp(swaps.share if swaps else 0, [0, 1], [_LACKED, _LACKED_BY_FEW])
         self._word, self._offsets = is_word(text), np.searchsorted(names.start, text.windows)
 
     def role_odds(self, windows: Windows, states: torch.Tensor) -> tuple[torch.Tensor, np.ndarray]:
@@ -136,11 +136,14 @@ class _Lesson(Model):
         (odds, states), tensor = finder.scores(windows), finder.tokens.tensor
         possible = finder.possible(windows, self._word[windows.positions])
         targets = tensor(np.where(possible, self._targets[windows.positions], _NO_SPAN))
-        bonus = odds.new_tensor([-torch.inf, np.log1p(-self._listed), torch.inf, 0])[targets.long()]
+        weights = odds.new_tensor([1, self._lacked, 1, 0])[targets.long()]
+        spans = binary_cross_entropy_with_logits(
+            odds, (targets == _NAME).float(), weights, reduction="sum"
+        )
         roles, at = self.role_odds(windows, states)
         taken = tensor(self._roles[at]).float()
         side = binary_cross_entropy_with_logits(roles, taken, reduction="sum")
-        return MarginalLoss.of_odds(odds, bonus) + _ROLE_WEIGHT * side
+        return spans + _ROLE_WEIGHT * side
 
 
 def _targets(
@@ -204,7 +207,10 @@ def learn_finder(
     candidates = Candidates(text, whole, each[:, None], ranges)
     bags = Bags(np.arange(len(each) + 1), np.zeros((len(each), 2), bool), candidates, groups=each)
     title = "learning names" if progress else None
-    trainer_for(lesson, bags, replace(_TRAINING, device=device), seed, _FEWEST_STEPS, title).fit()
+    training = replace(_TRAINING, device=device)
+    trainer_for(
+        lesson, [finder.edges, finder.role], bags, training, seed, _FEWEST_STEPS, title
+    ).fit()
     tokens.swaps = None
     some = np.random.default_rng(0).permutation(len(names))[:_MOST_TYPED]
     with torch.no_grad():

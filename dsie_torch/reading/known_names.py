@@ -7,6 +7,7 @@ from dsie_torch.data.bags import Bags, Batch
 from dsie_torch.keys import KeyTable, row_keys
 from dsie_torch.nn import MissingDataModel
 from dsie_torch.ragged import offsets_of, take_rows
+from dsie_torch.reading.roles import Roles
 
 _TOP = 0.3  # of the listed bags, those that score best. Bags that score as well show the coverage
 _DOUBT = 20  # unlisted bags that are added to them, so that a few prove nothing
@@ -22,16 +23,15 @@ class KnownNames(MissingDataModel):
     Args:
         coverage: the least chance that the table lists a stated fact, if it has other
             facts about none, one or both of its names.
+        roles: those of the table that was learned from.
     """
 
     coverage: torch.Tensor
-    lift: torch.Tensor  # log-odds that every fact gains, where the network is too unsure
 
-    def __init__(self, coverage: tuple[float, ...] = (0.05, 0.2, 0.6)) -> None:
+    def __init__(self, roles: Roles, coverage: tuple[float, ...] = (0.05, 0.2, 0.6)) -> None:
         super().__init__()
-        self._guess = np.array(coverage)
+        self.roles, self._guess = roles, np.array(coverage)
         self.register_buffer("coverage", torch.tensor(coverage))
-        self.register_buffer("lift", torch.zeros(()))
 
     def start(self, bags: Bags) -> None:
         assert bags.pairs is not None and bags.known is not None

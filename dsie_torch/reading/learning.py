@@ -14,30 +14,26 @@ from dsie_torch.nn import Model
 from dsie_torch.ragged import row_of_each
 from dsie_torch.reading.finder import learn_finder
 from dsie_torch.reading.known_names import KnownNames
-from dsie_torch.reading.lexicon import Lexicon
 from dsie_torch.reading.matching import match
-from dsie_torch.reading.network import Layout, PairNetwork
+from dsie_torch.reading.network import Layout, PairNetwork, TwoNetworks
 from dsie_torch.reading.pairs import Pairs, document_pairs, labelled, taken
 from dsie_torch.reading.reader import Linked
+from dsie_torch.reading.roles import Roles
 from dsie_torch.reading.study import Study
 from dsie_torch.reading.swaps import Swaps
 from dsie_torch.reading.tokens import TokenNetwork, trainer_for
 from dsie_torch.settings import NetworkSettings, TrainerSettings
 from dsie_torch.table import Table
-from dsie_torch.training import EpochReport, seeded
+from dsie_torch.training import EpochReport, Trainer, seeded
 
-_FINDER_WIDTH, _RATE, _FEWEST_STEPS = 96, 3e-3, 400
+_FINDER_WIDTH, _RATE, _FEWEST_STEPS = 96, 3e-3, 300
 _ROLE_WEIGHT = 0.3
 _FEW_NAMES = 0.75  # the share of swapped names, from which a table is about only a few
 _FAR_SHARE = 0.3  # of the unlisted pairs in two sentences, those that an epoch sees
 _KNOWN_SHARES = 0.3, 0.7, 1  # and of any with no, one or two known names
 _REPEATS = 0.5  # the power of its windows, by which a listed pair weighs less in each
-_LEARNED_BY_HEART = 0.45  # log-odds that further epochs take from a new fact, at most
 _UNREAD = 0.03, 0.03, 0.25  # the weight of those in a window that has no listed fact
-_ESTIMATING, _ESTIMATING_STEPS = (
-    2,
-    130,
-)  # the epochs, or the steps, after which the coverage is estimated
+_ESTIMATING, _ESTIMATING_STEPS = 2, 130  # the epochs, or the steps, that estimate the coverage
 
 
 class _Lesson(Model):
@@ -50,10 +46,11 @@ class _Lesson(Model):
         self._table, self._entities = table, entities
         self.roles = nn.Linear(network.tokens.width, 2 * len(table.labels))
         nn.init.constant_(self.roles.bias, -3)
+        self.outputs: list[nn.Module] = [network.first, network.second, self.roles]
 
     def batch_loss(self, batch: Batch) -> torch.Tensor:
         assert isinstance(self.scorer, PairNetwork) and isinstance(self.missing, KnownNames)
-        scores, mentions, states = self.scorer.read(batch.candidates)
+        scores, mentions, states = self.scorer.read(Layout(batch.candidates))
         entities, tensor = self._entities[mentions], self.scorer.tokens.tensor
         known = np.flatnonzero(self._table.popularity[entities])
         roles = tensor(self._table.roles_of(entities[known]) > 0).float()
@@ -66,18 +63,17 @@ class _Lesson(Model):
 
 def finder_for(
     study: Study,
-    lexicon: Lexicon,
     encoder: nn.Module | None,
     seed: int,
     device: str | None,
     progress: bool,
 ) -> nn.Module:
     text, table = study.shard.text, study.taught
-    matches = match(text, table, study.trust.any_case)
+    matches = match(text, table, study.trust.any_case, inflected=True)
     only_hidden = (table.popularity == 0) & (study.table.popularity > 0)
     believed = study.trust.believed(matches) & ~only_hidden[matches.entity]
     with seeded(seed):
-        tokens = TokenNetwork(lexicon, _FINDER_WIDTH, encoder)
+        tokens = TokenNetwork(study.lexicon, _FINDER_WIDTH, encoder)
         return learn_finder(
             tokens,
             text,
@@ -117,60 +113,80 @@ def network_bags(study: Study, linked: Linked) -> tuple[Pairs, Bags]:
     return pairs, labelled(linked, pairs, study.taught)
 
 
-def learn_network(
-    study: Study,
-    linked: Linked,
-    pairs: Pairs,
-    bags: Bags,
-    tokens: TokenNetwork,
-    missing: KnownNames,
-    settings: NetworkSettings,
-    seed: int,
-    device: str | None,
-    progress: bool,
-) -> tuple[Model, list[EpochReport]]:
-    table, listed = linked.table, bags.facts.any(axis=1)
-    assert bags.pairs is not None
-    known, found = np.flatnonzero(table.popularity[linked.links.entities]), linked.found
-    spans = np.stack([found.start[known], found.end[known]], 1)
-    tokens.swaps = Swaps(linked.text, tokens.lexicon, spans, linked.links.entities[known])
-    pair = KeyTable().add(row_keys(*bags.pairs.T))
+def _weighted(
+    study: Study, linked: Linked, pairs: Pairs, bags: Bags, swapped: float
+) -> tuple[Bags, np.ndarray]:
+    """And the chance that an epoch sees each bag, for which its weight makes up."""
+    assert bags.pairs is not None and bags.groups is not None and bags.known is not None
+    pair, listed = KeyTable().add(row_keys(*bags.pairs.T)), bags.facts.any(axis=1)
     # A pair that fills the text is stated in few of its windows, and must not drown the others.
     weights = np.where(listed, np.bincount(pair)[pair] ** -_REPEATS, 1)
     related = listed.reshape(-1, 2).any(axis=1).repeat(2)
     # A table is filled a source at a time, so a window with none of its facts may hold new ones.
-    assert bags.groups is not None and bags.known is not None
     unread = np.bincount(bags.groups, listed)[bags.groups] == 0
     # But if the others are few, or hold only the table's pairs, they alone would mislead.
     lacking = 1 - (~related & ~unread).sum() / related.sum()
     # A table about a few names has no say on the rest of the text.
-    rarity = study.rarity * (tokens.swaps.share < _FEW_NAMES)
-    weights[unread] = np.maximum(_UNREAD, max(lacking, rarity) * study.stands_for)[
-        bags.known[unread]
-    ]
+    rarity = study.rarity * (swapped < _FEW_NAMES)
+    least = max(lacking, rarity) * study.stands_for
+    weights[unread] = np.maximum(_UNREAD, least)[bags.known[unread]]
     sentences = linked.text.sentence_of(linked.found.start[pairs.firsts])
     seen = np.where(related | (np.diff(sentences)[:, 0] == 0), 1, _FAR_SHARE)
     seen = seen * np.where(related, 1, np.array(_KNOWN_SHARES)[bags.known])
-    bags = replace(bags, weights=(weights / seen).astype(np.float32))
-    with seeded(seed):
-        network = PairNetwork(tokens, bags.facts.shape[1], *_shared_wordings(pairs, bags))
-        lesson = _Lesson(network, missing, table, linked.links.entities)
-    rates = (np.count_nonzero(bags.facts[:, 1:], axis=0) + 0.5) / len(pairs.candidates)
-    network.first.bias.data[:] = torch.from_numpy(np.log(rates))
+    return replace(bags, weights=(weights / seen).astype(np.float32)), seen
 
-    def drawn(rng: np.random.Generator) -> np.ndarray:
-        return rng.random(len(bags) // 2).repeat(2) < seen  # a pair and its reverse together
 
-    training = TrainerSettings(settings.epochs, device=device, learning_rate=_RATE)
-    title = "learning facts" if progress else None
-    trainer = trainer_for(lesson, bags, training, seed, _FEWEST_STEPS, title, drawn)
+def _roles(linked: Linked, pairs: Pairs, bags: Bags) -> Roles:
+    at, labels = np.nonzero(bags.facts[:, 1:])
+    mentions = pairs.firsts[at]
+    rows = linked.table.row_of(linked.links.entities[mentions], labels)
+    return Roles.of(linked.table, rows, linked.text.document_of(linked.found.start[mentions[:, 0]]))
+
+
+def _fit(trainer: Trainer, missing: KnownNames, bags: Bags) -> None:
     steps = trainer.total_steps() / trainer.settings.epochs
     for report in trainer.epochs():
         # Later the network knows the table by heart, and its best bags say nothing of coverage.
         if report.epoch <= max(_ESTIMATING, _ESTIMATING_STEPS // steps):
             missing.renew(bags)
-    tokens.swaps = None
-    # Each further pass over a small text teaches it that the text's own new facts are none.
-    missing.lift.fill_(min(np.log(len(trainer.reports) / settings.epochs), _LEARNED_BY_HEART))
-    model = Model(network, missing, labels=lesson.labels, arity=2)
+
+
+def learn_network(
+    study: Study,
+    linked: Linked,
+    pairs: Pairs,
+    bags: Bags,
+    encoder: nn.Module | None,
+    settings: NetworkSettings,
+    seed: int,
+    device: str | None,
+    progress: bool,
+) -> tuple[Model, list[EpochReport]]:
+    table, entities, found = linked.table, linked.links.entities, linked.found
+    known = np.flatnonzero(table.popularity[entities])
+    spans = np.stack([found.start[known], found.end[known]], 1)
+    swaps = Swaps(linked.text, study.lexicon, spans, entities[known])
+    bags, seen = _weighted(study, linked, pairs, bags, swaps.share)
+    roles, wordings = _roles(linked, pairs, bags), _shared_wordings(pairs, bags)
+    rates = (np.count_nonzero(bags.facts[:, 1:], axis=0) + 0.5) / len(pairs.candidates)
+
+    def drawn(rng: np.random.Generator) -> np.ndarray:
+        return rng.random(len(bags) // 2).repeat(2) < seen  # a pair and its reverse together
+
+    training = TrainerSettings(settings.epochs, device=device, learning_rate=_RATE)
+    count, networks = settings.networks or 1 + (study.tokens <= settings.tokens), []
+    for number in range(count):
+        with seeded(own := 2 * seed + number):
+            tokens = TokenNetwork(study.lexicon, settings.width, encoder)
+            networks.append(PairNetwork(tokens, bags.facts.shape[1], *wordings))
+            lesson = _Lesson(networks[-1], missing := KnownNames(roles), table, entities)
+        networks[-1].first.bias.data[:], tokens.swaps = torch.from_numpy(np.log(rates)), swaps
+        title = f"learning facts ({number + 1} of {count})" if progress else None
+        trainer = trainer_for(
+            lesson, lesson.outputs, bags, training, own, _FEWEST_STEPS, title, drawn
+        )
+        _fit(trainer, missing, bags)
+        tokens.swaps = None
+    scorer = networks[0] if count == 1 else TwoNetworks(*networks)
+    model = Model(scorer, missing, labels=lesson.labels, arity=2)
     return model.to(lesson.device).eval(), trainer.reports

@@ -4,16 +4,20 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from dsie_torch.keys import KeyTable, row_keys, string_keys
+from dsie_torch.keys import KeyTable, first_positions, row_keys, string_keys
 from dsie_torch.numerics import embed, ppmi, unit_rows
 from dsie_torch.text.text import Text
 
-_DIMENSIONS, _CONTEXTS, _MOST_VECTORS = 64, 4_000, 60_000
-STATISTICS = 3  # the last columns of a vector: frequency, and uses with and without a capital
+_DIMENSIONS, _CONTEXTS, _MOST_WORDS, _MOST_PAIRS = 64, 4_000, 60_000, 60_000
+# The last columns of a vector: frequency, and a word's uses with and without a capital, or the
+# share that a pair has in the uses of each of its words.
+STATISTICS = 3
 # For each of a token's features, the fewest uses that earn an embedding, and the most embeddings.
 _LIMITS = {
     "word": (3, 12_000),
@@ -65,37 +69,66 @@ def _feature_keys(
     return keys * len(_LIMITS) + np.arange(len(_LIMITS))
 
 
-def _vectors(text: Text) -> tuple[np.ndarray, np.ndarray]:
-    """By the words one and two places away, on each side (Levy et al. 2015)."""
-    keys, form = np.unique(forms_of(text), return_inverse=True)
-    counts = np.bincount(form[text.tokens], minlength=len(keys))
-    order = np.argsort(-counts, kind="stable")
-    rank, size = np.argsort(order)[form][text.tokens], min(_MOST_VECTORS, (counts > 1).sum())
+class _Ranked(NamedTuple):
+    keys: np.ndarray  # the commonest first
+    counts: np.ndarray
+    rank: np.ndarray  # [tokens] in those
+
+    @classmethod
+    def of(cls, keys: np.ndarray) -> "_Ranked":
+        numbers = KeyTable().add(keys)
+        counts = np.bincount(numbers)
+        order = np.argsort(-counts, kind="stable")
+        return cls(keys[first_positions(numbers)][order], counts[order], np.argsort(order)[numbers])
+
+    def repeated(self, most: int) -> "_Ranked":
+        size = min(most, (self.counts > 1).sum())
+        return _Ranked(self.keys[:size], self.counts[:size], self.rank)
+
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self.rank, values, len(self.keys))[: len(self.keys)]
+
+
+def _by_contexts(items: _Ranked, contexts: list[np.ndarray]) -> np.ndarray:
+    """Vectors by what stands one and two places away, on each side (Levy et al. 2015)."""
+    size, blocks = len(items.keys), []
     if size < 2:
-        return keys[:0], np.zeros((0, _DIMENSIONS + STATISTICS), np.float16)
-    blocks = []
-    for shift in (-2, -1, 1, 2):
-        other = np.roll(rank, shift)
-        kept = (rank < size) & (other < _CONTEXTS)
-        cells = np.ones(kept.sum(), np.float32), (rank[kept], other[kept])
+        return np.zeros((size, _DIMENSIONS))
+    for context, shift in product(contexts, (-2, -1, 1, 2)):
+        other = np.roll(context, shift)
+        kept = (items.rank < size) & (other < _CONTEXTS)
+        cells = np.ones(kept.sum(), np.float32), (items.rank[kept], other[kept])
         blocks.append(sparse.csr_array(cells, (size, _CONTEXTS)))
     weighted = unit_rows(ppmi(sparse.hstack(blocks, "csr"), power=0.75), 9.0)
-    counts = counts[order[:size]]
-    vectors = 3 * embed(weighted, _DIMENSIONS, 16) * (counts / (counts + 1))[:, None]
+    return 3 * embed(weighted, _DIMENSIONS, 16) * (items.counts / (items.counts + 1))[:, None]
+
+
+def _vectors(text: Text) -> tuple[np.ndarray, np.ndarray]:
+    """Of words, and of pairs of them, which are the words of a script without spaces."""
+    form, _, _, ending, shape = text.per_word(_view_keys)[text.tokens].T
+    every = _Ranked.of(form)
+    words = every.repeated(_MOST_WORDS)
+    pairs = _Ranked.of(row_keys(form, np.roll(form, -1))).repeated(_MOST_PAIRS)
+    # In a small text most neighbours are rare, and only their endings recur.
+    contexts = [words.rank, _Ranked.of(row_keys(ending, shape)).rank]
     capital = np.array([word[0].isupper() for word in text.words])[text.tokens]
     telling = capital.copy()
     telling[text.sentence_offsets[:-1]] = False
-    upper, lower = (np.bincount(rank, flags, size)[:size] for flags in (telling, ~capital))
-    rate, told = np.log1p(1e5 * counts / len(rank)) / 5, upper + lower + 1
-    return keys[order[:size]], np.column_stack([vectors, rate, upper / told, lower / told]).astype(
-        np.float16
+    upper, lower, uses = words.sums(telling), words.sums(~capital), every.counts[every.rank]
+    rate, told = np.log1p(1e5 * words.counts / len(form)) / 5, upper + lower + 1
+    bound = (1 + np.log(pairs.counts**2 / pairs.sums(own)) / 4 for own in (uses, np.roll(uses, -1)))
+    columns = (
+        [_by_contexts(words, contexts), rate, upper / told, lower / told],
+        [_by_contexts(pairs, contexts), np.log(pairs.counts) / 3, *bound],
     )
+    vectors = np.vstack([np.column_stack(own) for own in columns])
+    return np.append(words.keys, pairs.keys), vectors.astype(np.float16)
 
 
 @dataclass(frozen=True, eq=False)
 class Lexicon:
     features: np.ndarray  # keys
-    forms: np.ndarray  # keys
+    forms: np.ndarray  # keys of words, and of pairs of words
     vectors: np.ndarray  # float16 [forms, width]
 
     @classmethod
@@ -130,3 +163,9 @@ class Lexicon:
     def vectors_of(self, text: Text, words: np.ndarray) -> np.ndarray:
         _, forms, vectors = self._tables
         return vectors[forms.find(forms_of(text)[words])]
+
+    def pair_vectors(self, text: Text, tokens: np.ndarray, first: np.ndarray) -> np.ndarray:
+        """[tokens, 2 * width] Of each token with the one before it, and with the one after."""
+        (_, forms, vectors), form = self._tables, forms_of(text)[tokens]
+        before = np.where(first, -1, forms.find(row_keys(np.roll(form, 1), form)))
+        return vectors[np.stack([before, np.roll(before, -1)], 1)].reshape(len(tokens), -1)

@@ -20,6 +20,8 @@ _TAGS = 4, 5, 4  # and each of `Layout.tags`
 _LONGEST_WORDING = 10
 _FORGETTING, _NAME_FORGETTING = 0.15, 0.6
 _BETWEEN, _LINKS, _SECOND = 32, 16, 64  # widths
+# Unlisted pairs count for little in learning, so a network is too sure of names that lie far apart.
+_DISTANCE, _USUAL_GAP = 0.5, 4  # log-odds lost for each e-fold; tokens
 _DENIED = 0.05  # of the sentences that resemble a statement, the share taken to be none
 
 
@@ -211,9 +213,8 @@ class PairNetwork(Scorer):
         around = _rows(torch.cat(parts), self.tokens.tensor(np.argsort(np.concatenate(places))))
         return self.second((self.around(3 * nn.functional.softsign(around)) + own).relu())
 
-    def read(self, candidates: Candidates) -> Reading:
-        layout, tensor = Layout(candidates), self.tokens.tensor
-        tags = layout.tags()
+    def read(self, layout: Layout) -> Reading:
+        tags, tensor = layout.tags(), self.tokens.tensor
         forgetting = tensor(
             np.where(tags[:, :1] > 0, _NAME_FORGETTING, _FORGETTING).astype(np.float32)
         )
@@ -238,6 +239,8 @@ class PairNetwork(Scorer):
         odds = self.first(hidden)
         odds = odds + _rows(self._revised(hidden, odds, layout), tensor(layout.bag))
         if not self.training:
+            gaps = (layout.gap_end - layout.gap_start).clip(0) / _USUAL_GAP
+            odds -= _DISTANCE * tensor(np.log((1 + gaps) / 2).astype(np.float32))[:, None]
             new = tensor(known[:, 0] == 0)
             chance = logsigmoid(odds[new]) + float(
                 np.log(np.clip(self.trust_in_new, 1e-6, 1 - 1e-6))
@@ -246,7 +249,21 @@ class PairNetwork(Scorer):
         return Reading(pad(odds, (1, 0)), layout.mentions, mentions)
 
     def forward(self, candidates: Candidates) -> torch.Tensor:
-        return self.read(candidates).scores
+        return self.read(Layout(candidates)).scores
+
+
+class TwoNetworks(Scorer):
+    """The mean of two that learned from other seeds, and so err in other places."""
+
+    rows_a_call, reads_documents = PairNetwork.rows_a_call, True
+
+    def __init__(self, first: PairNetwork, second: PairNetwork) -> None:
+        super().__init__()
+        self.first, self.second, self.trust_in_new = first, second, first.trust_in_new
+
+    def forward(self, candidates: Candidates) -> torch.Tensor:
+        layout = Layout(candidates)
+        return (self.first.read(layout).scores + self.second.read(layout).scores) / 2
 
 
 def _rows(values: torch.Tensor, at: torch.Tensor) -> torch.Tensor:

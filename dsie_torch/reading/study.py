@@ -10,6 +10,7 @@ import pandas as pd
 from dsie_torch.errors import InputError
 from dsie_torch.keys import row_keys
 from dsie_torch.ragged import offsets_of, row_of_each, take_rows
+from dsie_torch.reading.lexicon import Lexicon
 from dsie_torch.reading.matching import Matches, Trust, match, uses_of
 from dsie_torch.reading.mentions import Found, Shard, Spool
 from dsie_torch.reading.pairs import wordings
@@ -29,7 +30,8 @@ _FEWEST_OTHERS, _ENOUGH_OTHERS = 3_000, 100_000  # tokens
 _RARE = 0.1, 0.25  # shares of the text in which pairs meet, between which `rarity` falls to 0
 _FAR = 2  # a pair in two sentences waits for this many rounds of the nearer ones
 _CONTEXT = 2  # windows before a chosen one, in which its short forms may be spelled out
-_FEWEST_HIDDEN = 10  # pairs, below which an estimate says nothing and the table has none to spare
+# Pairs. With fewer an estimate says nothing, and more would add less to it than to learning.
+_FEWEST_HIDDEN, _ENOUGH_HIDDEN = 10, 300
 
 
 @dataclass(frozen=True)
@@ -44,12 +46,17 @@ class Study:
     stating: np.ndarray  # those of the chosen in which a pair of the table meets
     rarity: float  # from 0 to 1: how little of the text such windows are
     stands_for: float  # how many windows each of the other chosen ones stands for
+    tokens: int  # of all the documents
     # [n, (head's key, tail's key, label)] facts that a reviewer found wrong
     denied: np.ndarray = field(default_factory=lambda: np.empty((0, 3), np.int64))
 
     @cached_property
     def taught(self) -> Table:
         return self.table.take(~self.hidden)
+
+    @cached_property
+    def lexicon(self) -> Lexicon:
+        return Lexicon.of(self.shard.text, self.sample)
 
 
 def _pair_keys(entities: np.ndarray) -> np.ndarray:
@@ -120,7 +127,7 @@ def _others(text: Text, matches: Matches, number: int) -> pd.DataFrame:
 
 def _survey(table: Table, numbered: tuple[int, Shard]) -> tuple[Any, ...]:
     number, text = numbered[0], numbered[1].text
-    matches = match(text, table)
+    matches = match(text, table, inflected=True)
     windows = _meetings(text, matches, number), _others(text, matches, number)
     return *windows, uses_of(text, matches, table), np.unique(matches.entity)
 
@@ -211,6 +218,7 @@ def study(
         )
     trust = replace(trust, nested=bool(meetings.groupby("pair")["nested"].all().mean() > _NESTED))
     pairs = _pair_keys(table.arguments)
+    held_out = min(held_out, _ENOUGH_HIDDEN / meetings["pair"].nunique())
     hidden = table.hidden(held_out, seed) & np.isin(pairs, meetings["pair"])
     if not _FEWEST_HIDDEN <= len(np.unique(pairs[hidden])) < meetings["pair"].nunique():
         hidden[:] = False
@@ -237,4 +245,5 @@ def study(
         *passages,
         rarity,
         wanted / max(rest["tokens"].sum(), 1),
+        spool.tokens,
     )

@@ -1,12 +1,14 @@
 """A small network that gives each token of some windows a state, and how such networks learn."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
+from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LambdaLR
 
 from dsie_torch.data.bags import Bags
@@ -17,9 +19,12 @@ from dsie_torch.reading.swaps import Swaps
 from dsie_torch.settings import TrainerSettings
 from dsie_torch.text.text import Text
 from dsie_torch.training import Trainer
+from dsie_torch.training.muon import Muon
 
 _STEPS = 1, 2, 4  # between the tokens that each layer joins
-_DROPOUT = 0.25
+_DROPOUT, _DECAY, _HIDDEN_RATE = 0.25, 0.05, 1
+# Embeddings are scaled down, and so learn slowly: at full speed they learn the table by heart.
+_EMBEDDING_SCALE = 0.2
 _STRETCH = 64  # tokens that the LSTM reads at once
 _BATCH, _SMALLEST_BATCH, _STEPS_AN_EPOCH = 1_500, 400, 80  # tokens
 
@@ -37,9 +42,20 @@ class Windows:
         self.behind, self.ahead = places - self.offsets[owner], self.offsets[owner + 1] - places - 1
 
 
+@lru_cache(16)
+def _masks(share: float, size: int, device: torch.device) -> torch.Tensor:
+    draws = torch.rand(size, generator=torch.Generator().manual_seed(0))
+    return ((draws >= share) / (1 - share)).to(device)
+
+
 def dropped(values: torch.Tensor, share: float) -> torch.Tensor:
-    """Dropout. Torch's own draws its masks several times more slowly on a CPU."""
-    return values * ((torch.rand_like(values) >= share) / (1 - share)) if share else values
+    """Dropout by a random stretch of one long mask. Fresh masks cost a CPU a tenth of a step."""
+    if not share:
+        return values
+    size = values.numel()
+    masks = _masks(share, 2 << max(size.bit_length(), 19), values.device)
+    start = int(torch.randint(len(masks) - size, ()))
+    return values * masks[start : start + size].view_as(values)
 
 
 class TokenNetwork(Component):
@@ -50,8 +66,9 @@ class TokenNetwork(Component):
         self.lexicon, self.width, self.encoder = lexicon, width, encoder
         self.swaps: Swaps | None = None  # while it learns
         self.features = nn.EmbeddingBag(len(lexicon.features) + 1, width, mode="sum", padding_idx=0)
-        nn.init.normal_(self.features.weight, std=0.1)
+        nn.init.normal_(self.features.weight, std=0.1 / _EMBEDDING_SCALE)
         self.vectors = nn.Linear(lexicon.vectors.shape[1], width)
+        self.pairs = nn.Linear(2 * lexicon.vectors.shape[1], width, bias=False)
         self.pretrained = encoder and nn.Linear(encoder.width, width)
         self.entry = nn.Linear(width, width)
         self.layers = nn.ModuleList(nn.Linear(3 * width, width) for _ in _STEPS)
@@ -83,14 +100,17 @@ class TokenNetwork(Component):
             tokens = self.swaps(tokens, windows.positions, row_of_each(windows.offsets))
         ids = self.tensor(self.lexicon.ids_of(text, tokens, windows.positions, windows.behind == 0))
         vectors, kept = self.tensor(self.lexicon.vectors_of(text, tokens)), None
+        pairs = self.tensor(self.lexicon.pair_vectors(text, tokens, windows.behind == 0))
         if self.training:
             draws = torch.rand(len(ids), 1, device=ids.device) / forgetting
             word, kept = draws >= 1, torch.ones(ids.shape, device=ids.device)
             kept[:, WORD], kept[:, PARTS] = word, draws >= 0.75
             kept[:, PAIRS] = word & torch.cat([word.roll(1), word.roll(-1)], 1)
             vectors[:, :-STATISTICS] *= draws >= 0.5
+            pairs *= draws >= 0.5
             vectors *= draws >= 0.2  # as for a word that the text never had
-        states = self.features(ids, per_sample_weights=kept) + self.vectors(vectors)
+        states = _EMBEDDING_SCALE * self.features(ids, per_sample_weights=kept)
+        states = states + self.vectors(vectors) + self.pairs(pairs)
         if self.encoder and self.pretrained:
             states = states + self.pretrained(
                 dropped(self.encoder(windows), _DROPOUT * self.training)
@@ -118,7 +138,7 @@ class TokenNetwork(Component):
         return dropped(nn.functional.layer_norm(states, [self.width]) / 2, share)
 
 
-def _schedule(optimizer: torch.optim.Optimizer, steps: int) -> LambdaLR:
+def _schedule(optimizer: Optimizer, steps: int) -> LambdaLR:
     return LambdaLR(optimizer, lambda step: min((step + 1) / 30, 1, 2 * (1 - step / steps)))
 
 
@@ -139,8 +159,30 @@ def _sampler(bags: Bags, drawn: Draw | None) -> Callable[[np.random.Generator], 
     return batches
 
 
+def _optimizers(model: Model, outputs: list[nn.Module], rate: float) -> list[Optimizer]:
+    """Muon for the hidden layers, and AdamW for the rest. An encoder has a rate of its own."""
+    left = {id(weight): weight for weight in model.parameters() if weight.requires_grad}
+
+    def taken(weights: Iterable[torch.Tensor]) -> list[torch.Tensor]:
+        return [left.pop(id(weight)) for weight in weights if id(weight) in left]
+
+    groups = [
+        {"params": taken(part.parameters()), "lr": own}
+        for part in model.modules()
+        if (own := getattr(part, "own_rate", None))
+    ]
+    layers = (part for part in model.modules() if isinstance(part, nn.Linear | nn.LSTM))
+    hidden = taken(
+        w for one in layers if one not in outputs for w in one.parameters() if w.ndim > 1
+    )
+    groups.append({"params": [*left.values()]})
+    adam = torch.optim.AdamW(groups, rate, (0.9, 0.98), weight_decay=_DECAY, fused=True)
+    return [adam, Muon(hidden, _HIDDEN_RATE * rate, _DECAY)]
+
+
 def trainer_for(
     model: Model,
+    outputs: list[nn.Module],
     bags: Bags,
     settings: TrainerSettings,
     seed: int,
@@ -149,25 +191,15 @@ def trainer_for(
     drawn: Draw | None = None,
 ) -> Trainer:
     """With more epochs than `settings` has where they would make too few steps."""
-    sampler, groups = _sampler(bags, drawn), list[dict[str, Any]]()
+    sampler = _sampler(bags, drawn)
     epochs = max(settings.epochs, -(-fewest_steps // len(sampler(np.random.default_rng(0)))))
     model.to(settings.device or "cpu")
-    for part in model.modules():
-        if (rate := getattr(part, "own_rate", None)) is not None:
-            groups.append({"params": [w for w in part.parameters() if w.requires_grad], "lr": rate})
-    apart = {id(weight) for group in groups for weight in group["params"]}
-    groups.append(
-        {"params": [w for w in model.parameters() if w.requires_grad and id(w) not in apart]}
-    )
     assert settings.learning_rate is not None
-    optimizer = torch.optim.AdamW(
-        groups, settings.learning_rate, (0.9, 0.98), weight_decay=0.05, fused=True
-    )
     return Trainer(
         model,
         bags,
         settings=replace(settings, epochs=epochs),
-        optimizer=optimizer,
+        optimizer=_optimizers(model, outputs, settings.learning_rate),
         scheduler=_schedule,
         sampler=sampler,
         progress=title,

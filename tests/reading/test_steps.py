@@ -8,13 +8,11 @@ from itertools import combinations, permutations
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 from dsie_torch.facts.votes import scores_of
 from dsie_torch.io.documents import Document
-from dsie_torch.nn import MarginalLoss
 from dsie_torch.reading import Found, MentionFinder
 from dsie_torch.reading.lists import learn_joiners, stand_ins
 from dsie_torch.reading.matching import Trust, match, uses_of
@@ -179,14 +177,6 @@ def test_no_passage_is_chosen_for_a_hidden_fact():
     assert [int(chosen.shard.text.documents[at]) for at in chosen.stating] == np.flatnonzero(
         ~chosen.hidden
     ).tolist()
-
-
-def test_the_loss_of_single_candidates_is_the_marginal_loss():
-    odds, bonus = 4 * torch.randn(2, 40, 3, generator=torch.Generator().manual_seed(0))
-    bonus[:5], bonus[5:10] = torch.inf, -torch.inf
-    scores, padded = (torch.nn.functional.pad(each, (1, 0)) for each in (odds, bonus))
-    whole = MarginalLoss()(scores, torch.arange(41), padded)
-    torch.testing.assert_close(MarginalLoss.of_odds(odds, bonus), whole)
 
 
 def test_many_wordings_never_lower_a_score_unless_they_doubt_it():
