@@ -13,7 +13,10 @@ from dsie_torch.io.documents import Document
 from dsie_torch.io.records import RowSource, source_name
 from dsie_torch.io.tables import Rows, read_table
 from dsie_torch.io.verdicts import Verdict
+from dsie_torch.keys import row_keys
 from dsie_torch.reading.mentions import Shard, Spool
+from dsie_torch.reading.pairs import Pairs
+from dsie_torch.reading.reader import Linked
 from dsie_torch.reading.study import Study, study
 from dsie_torch.shards import Workers
 from dsie_torch.table import Table, label_key
@@ -55,6 +58,17 @@ def with_wrong(own: Study, verdicts: list[Verdict], spool: Spool, where: Workers
     except InputError:  # they were found in other documents
         return own
     return _extended(own, more.shard, more.stating)
+
+
+def denied_cells(own: Study, linked: Linked, pairs: Pairs) -> np.ndarray:
+    """bool [bags, labels], NA first."""
+    cells, bags = (
+        np.zeros((len(pairs.firsts), 1 + len(own.table.labels)), bool),
+        row_keys(*linked.links.keys[pairs.firsts].T),
+    )
+    for label in np.unique(own.denied[:, 2]):
+        cells[:, 1 + label] = np.isin(bags, row_keys(*own.denied[own.denied[:, 2] == label, :2].T))
+    return cells
 
 
 def read_phrases(source: RowSource) -> Rows:

@@ -27,6 +27,7 @@ class KnownNames(MissingDataModel):
     """
 
     coverage: torch.Tensor
+    denied: np.ndarray | None = None  # bool, as the training bags' facts: a reviewer said no
 
     def __init__(self, roles: Roles, coverage: tuple[float, ...] = (0.05, 0.2, 0.6)) -> None:
         super().__init__()
@@ -57,6 +58,8 @@ class KnownNames(MissingDataModel):
         bonus[places] = torch.from_numpy(-np.log(_UNSTATED + _RESTATED * elsewhere.clip(0))).to(
             bonus
         )
+        if self.denied is not None:
+            bonus[torch.from_numpy(self.denied[chosen])] = np.log(_UNSTATED)
         bonus[:, 0] = 0
         return bonus
 

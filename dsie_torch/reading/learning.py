@@ -12,6 +12,7 @@ from dsie_torch.io.corpus import NA
 from dsie_torch.keys import KeyTable, row_keys
 from dsie_torch.nn import Model
 from dsie_torch.ragged import row_of_each
+from dsie_torch.reading.examples import denied_cells
 from dsie_torch.reading.finder import learn_finder
 from dsie_torch.reading.known_names import KnownNames
 from dsie_torch.reading.matching import match
@@ -114,7 +115,7 @@ def network_bags(study: Study, linked: Linked) -> tuple[Pairs, Bags]:
 
 
 def _weighted(
-    study: Study, linked: Linked, pairs: Pairs, bags: Bags, swapped: float
+    study: Study, linked: Linked, pairs: Pairs, bags: Bags, swapped: float, denied: np.ndarray
 ) -> tuple[Bags, np.ndarray]:
     """And the chance that an epoch sees each bag, for which its weight makes up."""
     assert bags.pairs is not None and bags.groups is not None and bags.known is not None
@@ -133,6 +134,8 @@ def _weighted(
     sentences = linked.text.sentence_of(linked.found.start[pairs.firsts])
     seen = np.where(related | (np.diff(sentences)[:, 0] == 0), 1, _FAR_SHARE)
     seen = seen * np.where(related, 1, np.array(_KNOWN_SHARES)[bags.known])
+    wrong = denied.any(axis=1)  # a verdict is as sure as a listed fact, wherever it stands
+    weights[wrong], seen[wrong.reshape(-1, 2).any(axis=1).repeat(2)] = 1, 1
     return replace(bags, weights=(weights / seen).astype(np.float32)), seen
 
 
@@ -166,7 +169,8 @@ def learn_network(
     known = np.flatnonzero(table.popularity[entities])
     spans = np.stack([found.start[known], found.end[known]], 1)
     swaps = Swaps(linked.text, study.lexicon, spans, entities[known])
-    bags, seen = _weighted(study, linked, pairs, bags, swaps.share)
+    denied = denied_cells(study, linked, pairs)
+    bags, seen = _weighted(study, linked, pairs, bags, swaps.share, denied)
     roles, wordings = _roles(linked, pairs, bags), _shared_wordings(pairs, bags)
     rates = (np.count_nonzero(bags.facts[:, 1:], axis=0) + 0.5) / len(pairs.candidates)
 
@@ -181,12 +185,13 @@ def learn_network(
             networks.append(PairNetwork(tokens, bags.facts.shape[1], *wordings))
             lesson = _Lesson(networks[-1], missing := KnownNames(roles), table, entities)
         networks[-1].first.bias.data[:], tokens.swaps = torch.from_numpy(np.log(rates)), swaps
+        missing.denied = denied
         title = f"learning facts ({number + 1} of {count})" if progress else None
         trainer = trainer_for(
             lesson, lesson.outputs, bags, training, own, _FEWEST_STEPS, title, drawn
         )
         _fit(trainer, missing, bags)
-        tokens.swaps = None
+        tokens.swaps = missing.denied = None
     scorer = networks[0] if count == 1 else TwoNetworks(*networks)
     model = Model(scorer, missing, labels=lesson.labels, arity=2)
     return model.to(lesson.device).eval(), trainer.reports

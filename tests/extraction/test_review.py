@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from dsie_torch import Extractor, InputError, extract
+from dsie_torch.reading import learning
 from dsie_torch.table import read_facts
 from tests.extraction.conftest import QUICK, stated, triples
 from tests.relations.conftest import cli  # noqa: F401
@@ -121,6 +122,24 @@ def test_a_reviewed_list_and_phrases_train_a_model(example, quick):
     text = ["Quorvale Labs has on its payroll Zuri Zamoka."]
     found = [triples(one.extractor.extract(text).facts) for one in (quick, result)]
     assert found[1] - found[0] == {("Zuri Zamoka", "works_for", "Quorvale Labs")}
+
+
+def test_a_wrong_fact_is_a_certain_negative_for_the_network(example, monkeypatch):
+    def first_step(trainer, missing, bags):
+        missing.start(bags)
+        names = np.array(bags.candidates.mentions.entity_names)[bags.pairs]
+        bonus = missing.bonus(bags, np.arange(len(bags))).numpy()
+        rows, labels = np.nonzero(bonus < -6)
+        assert {*map(tuple, names[rows])} == {("Zuri Zamoka", "Zelapaton")}
+        assert {trainer.model.labels[at] for at in labels} == {"born_in"}
+        assert (bags.weights[rows] == 1).all()
+        raise StopIteration
+
+    monkeypatch.setattr(learning, "_fit", first_step)
+    texts = [*example.texts[:100], "Last year Zuri Zamoka flew to Zelapaton."]
+    wrong = verdicts(("Zuri Zamoka", "born_in", "Zelapaton", "wrong"))
+    with pytest.raises(StopIteration):
+        extract(texts, example.table, verdicts=wrong, finder=QUICK["finder"])
 
 
 def test_two_months_one_after_the_other_are_both_at_once(example, quick, tmp_path):
