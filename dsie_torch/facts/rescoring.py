@@ -18,7 +18,9 @@ from dsie_torch.table import COLUMNS, Table
 Clues = dict[str, float]
 FEWEST = 5  # verdicts of each kind. One who only rejects says nothing of how many are right
 _LOWEST = 0.03  # as for any score, so that the lowest `min_score` lists all
-_SPREAD, _BIAS_SPREAD = 0.7, 3.0  # of the weights' prior
+# A clue's size is how far it may be expected to move the log-odds. A relation's own words matter
+# most: the model has seen the rest, and a few hundred verdicts would only add noise to it.
+_WORDS, _SLIGHT, _SLOPE = 0.8, 0.25, 0.5
 
 
 def _shape(word: str) -> str:
@@ -36,34 +38,31 @@ def _of_text(
             WORD.findall(text[end : end + 30])[:1],
         )
         for side, word in zip(("before", "after"), map("".join, sides), strict=True):
-            yield f"{side} {_shape(word)}", 1  # a capital beside a name shows that it was cut
-            yield f"{label} {role} {side} {word.lower()}", 0.7
-        yield from ((f"{label} {role} has {word}", len(words) ** -0.5) for word in words)
-        yield f"name {row[role]}", 1
-        yield f"shape {_shape(words[0])}{_shape(words[-1])}", 1.5
+            yield f"{side} {_shape(word)}", _WORDS / 2  # a capital there shows a cut name
+            yield f"{label} {role} {side} {word.lower()}", 0.7 * _WORDS
+        yield from ((f"{label} {role} has {word}", _WORDS * len(words) ** -0.5) for word in words)
+        yield f"name {row[role]}", _SLIGHT
+        yield f"shape {_shape(words[0])}{_shape(words[-1])}", 1.5 * _SLIGHT
     if len(roles) == 2:
         words = WORD.findall(between(row))
-        yield from ((f"{own}gap", np.log1p(len(words)) - 1.5) for own in ("", label))
-        yield "names between", np.log1p(sum(word[0].isupper() for word in words))
-        yield f"{label} forward", float(row["head_start"] < row["tail_start"])
-        yield f"{label} {wording(row)}", 1
-        yield from ((f"{label} between {word.lower()}", len(words) ** -0.5) for word in words)
+        yield from ((f"{own}gap", _SLIGHT * (np.log1p(len(words)) - 1.5)) for own in ("", label))
+        yield "names between", _SLIGHT * np.log1p(sum(word[0].isupper() for word in words))
+        yield f"{label} forward", _WORDS * (row["head_start"] < row["tail_start"])
+        yield f"{label} {wording(row)}", _SLIGHT
+        yield from (
+            (f"{label} between {word.lower()}", _WORDS * len(words) ** -0.5) for word in words
+        )
 
 
 def _clues(rows: pd.DataFrame, table: Table) -> Iterator[Clues]:
     roles, kind = ROLES[table.arity], COLUMNS[table.arity][1]
     odds = pd.Series(logit(rows["untempered"].clip(1e-4, 1 - 1e-4)), rows.index)
-    keys = [rows[f"{role}_key"] for role in roles]
-    rivals = {"names": [np.minimum(keys[0], keys[-1]), np.maximum(keys[0], keys[-1])]}
-    rivals |= {role: [key, rows[kind]] for role, key in zip(roles, keys, strict=True)}
-    numbers = {"odds": odds, "bias": 1.0, "wordings": np.log(rows["wordings"])}
-    numbers |= {
-        f"behind {name}": odds - odds.groupby(own).transform("max") for name, own in rivals.items()
-    }
-    numbers |= {name: np.log1p(counts).clip(max=1.5) for name, counts in table_counts(rows, table)}
-    numbers |= {f"{role} sure": 2 * rows[f"{role}_sure"] - 1 for role in roles}
+    numbers = {"odds": odds, "bias": 3.0}
+    for name, counts in table_counts(rows, table):
+        numbers[name] = _SLIGHT / 2 * np.log1p(counts).clip(max=1.5)
+    numbers |= {f"{role} sure": _SLIGHT * (2 * rows[f"{role}_sure"] - 1) for role in roles}
     for row, own in zip(records(rows), records(pd.DataFrame(numbers)), strict=True):
-        yield own | {f"is {row[kind]}": 1.5, **dict(_of_text(row, row[kind], roles))}
+        yield own | {f"is {row[kind]}": 1.0, **dict(_of_text(row, row[kind], roles))}
 
 
 def _weights(examples: Sequence[Clues], right: np.ndarray) -> Clues:
@@ -72,7 +71,7 @@ def _weights(examples: Sequence[Clues], right: np.ndarray) -> Clues:
     values = [value for one in examples for value in one.values()]
     matrix = csr_array((values, cells, np.cumsum([0, *map(len, examples)])))
     odds = np.array([one["odds"] for one in examples])
-    precision = np.where(names == "bias", _BIAS_SPREAD, _SPREAD) ** -2
+    precision = np.where(names == "odds", _SLOPE, 1.0) ** -2
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
         leads = odds + matrix @ weights
