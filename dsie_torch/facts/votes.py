@@ -18,7 +18,7 @@ _PERCEPTRON_SCALE = 4.0  # a lead of this much over NA counts as one unit of log
 _IN_A_LIST = 0.9  # of what is said of a list's nearest name, the share that holds for another
 _NAME_DOUBT = 0.7  # the power of a name's confidence, in its facts' scores
 _LIFT = 0.7  # log-odds: a list is of most use if it goes down to a chance of about a third
-_FLAT, _STEEP, _CAUTION = 0.1, 0.8, 1.5  # the two lines of `tempered`, in log-odds
+_CAUTION, _FLAT = 2.4, 0.05  # `tempered` takes so much from log-odds, but leaves this share
 
 
 def _chances(model: Model, scores: torch.Tensor) -> torch.Tensor:
@@ -93,4 +93,4 @@ def tempered(model: Model, scores: pd.Series) -> pd.Series:
     if not isinstance(model.missing, KnownNames):
         return scores
     odds = logit(scores.clip(1e-9, 1 - 1e-9))
-    return expit(np.minimum(odds, np.maximum(_FLAT * odds, _STEEP * odds - _CAUTION)))
+    return expit(np.minimum(odds, np.maximum(_FLAT * odds, odds - _CAUTION)))
