@@ -17,7 +17,7 @@ _FAINT = 0.03  # the lowest chance that counts as a vote
 _PERCEPTRON_SCALE = 4.0  # a lead of this much over NA counts as one unit of log-odds
 _IN_A_LIST = 0.9  # of what is said of a list's nearest name, the share that holds for another
 _NAME_DOUBT = 0.7  # the power of a name's confidence, in its facts' scores
-_LIFT = 0.7  # log-odds: a list is of most use if it goes down to a chance of about a third
+_LIFT = 0.7  # log-odds: where wordings vary, a list is best cut at a chance of about a third
 _CAUTION, _FLAT = 2.4, 0.05  # `tempered` takes so much from log-odds, but leaves this share
 
 
@@ -43,7 +43,8 @@ def votes_of(
     candidates = pairs.candidates
     chances = _chances(model, model.scores(candidates)).numpy()
     # A network reads lists by itself, if the text has shown it wordings enough.
-    share = _IN_A_LIST * (1 - getattr(model.scorer, "trust_in_new", 0))
+    varied = getattr(model.scorer, "trust_in_new", 0)
+    share = _IN_A_LIST * (1 - varied)
     if joiners is not None and share > _FAINT:
         lent = stand_ins(linked, candidates.arguments, joiners)
         listed = np.flatnonzero(lent != np.arange(len(lent)))
@@ -57,7 +58,7 @@ def votes_of(
     arguments, labels = candidates.arguments[rows[best]], labels[best]
     chance = (1 - silent) * doubt[arguments].prod(axis=1)
     if isinstance(model.missing, KnownNames):
-        prior = _LIFT + model.missing.roles.log_odds(linked.links.keys[arguments], labels)
+        prior = _LIFT * varied + model.missing.roles.log_odds(linked.links.keys[arguments], labels)
         chance = expit(logit(chance.clip(1e-9, 1 - 1e-9)) + prior)
     kept = chance >= _FAINT
     arguments, labels = arguments[kept], labels[kept]

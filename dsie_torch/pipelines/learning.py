@@ -19,6 +19,7 @@ from dsie_torch.pipelines.recipe import DNMAR_AUTO, Recipe
 from dsie_torch.pipelines.training import train
 from dsie_torch.reading.learning import (
     chosen_pairs,
+    fastest_finder,
     finder_for,
     learn_network,
     network_bags,
@@ -121,7 +122,8 @@ def learn(
     network, seed, device = network_of(recipe), recipe.seed, recipe.trainer.device
     states = _states(study, recipe) if network else None
     if finder is None and not study.shard.marked.all():
-        finder = finder_for(study, states, seed, device, progress)
+        job = seed, device, progress
+        finder = finder_for(study, states, *job) if network else fastest_finder(study, *job)
     reader = Reader(study.taught, finder, linker, study.trust)
     linked = reader(study.shard, network is not None)
     reader = reader.replacing(table=study.table, joiners=learn_joiners(linked, study.taught))

@@ -25,7 +25,7 @@ from dsie_torch.io.tables import read_table
 from dsie_torch.pipelines.learning import sentence_data
 from dsie_torch.pipelines.prepared import Prepared, read_splits, with_splits
 from dsie_torch.pipelines.type_preparation import bag_names, marked_text, tuned
-from dsie_torch.reading.learning import finder_for
+from dsie_torch.reading.learning import fastest_finder
 from dsie_torch.reading.mentions import shards_of, spooled
 from dsie_torch.reading.reader import Reader
 from dsie_torch.reading.study import study
@@ -87,7 +87,7 @@ def _of_documents(
     require(not hidden.all(), f"data.hide_facts hides every fact of {files['facts']}")
     with spooled(shards_of(files["docs"], notes["docs"])) as spool:
         chosen = study(spool, table.take(~hidden), tokens, 0, seed, None, AUTOMATIC)
-    finder = None if chosen.shard.marked.all() else finder_for(chosen, None, seed, None, False)
+    finder = None if chosen.shard.marked.all() else fastest_finder(chosen, seed, None, False)
     linked = Reader(chosen.table, finder, trust=chosen.trust)(chosen.shard, False)
     names = np.array(table.spellings, object)[table.arguments[hidden]]
     return sentence_data(chosen, linked, data), names

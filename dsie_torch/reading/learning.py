@@ -12,6 +12,7 @@ from dsie_torch.io.corpus import NA
 from dsie_torch.keys import KeyTable, row_keys
 from dsie_torch.nn import Model
 from dsie_torch.ragged import row_of_each
+from dsie_torch.reading.capitals import CapitalsFinder
 from dsie_torch.reading.examples import denied_cells
 from dsie_torch.reading.finder import learn_finder
 from dsie_torch.reading.known_names import KnownNames
@@ -25,10 +26,12 @@ from dsie_torch.reading.swaps import Swaps
 from dsie_torch.reading.tokens import TokenNetwork, trainer_for
 from dsie_torch.settings import NetworkSettings, TrainerSettings
 from dsie_torch.table import Table
+from dsie_torch.text.spellings import capitals_of
 from dsie_torch.training import EpochReport, Trainer, seeded
 
-_FINDER_WIDTH, _RATE, _FEWEST_STEPS = 96, 3e-3, 300
+_FINDER_WIDTH, _RATE, _FEWEST_STEPS = 96, 3e-3, 400
 _ROLE_WEIGHT = 0.3
+_CAPITALISED = 0.95
 _FEW_NAMES = 0.75  # the share of swapped names, from which a table is about only a few
 _FAR_SHARE = 0.3  # of the unlisted pairs in two sentences, those that an epoch sees
 _KNOWN_SHARES = 0.3, 0.7, 1  # and of any with no, one or two known names
@@ -87,6 +90,16 @@ def finder_for(
             device,
             progress,
         )
+
+
+def fastest_finder(study: Study, seed: int, device: str | None, progress: bool) -> nn.Module:
+    """Capitals, if they mark the table's names: a network would be most of a sparse run's time."""
+    text = study.shard.text
+    matches = match(text, study.taught, study.trust.any_case)
+    capitals = capitals_of(text, matches.start[matches.met & matches.outermost])
+    if np.mean(capitals > 0) >= _CAPITALISED:
+        return CapitalsFinder()
+    return finder_for(study, None, seed, device, progress)
 
 
 def chosen_pairs(study: Study, linked: Linked, pairs: Pairs) -> Pairs:

@@ -22,7 +22,7 @@ from dsie_torch.training import Trainer
 from dsie_torch.training.muon import Muon
 
 _STEPS = 1, 2, 4  # between the tokens that each layer joins
-_DROPOUT, _DECAY, _HIDDEN_RATE = 0.25, 0.05, 1
+_DROPOUT, _DECAY = 0.25, 0.05
 # Embeddings are scaled down, and so learn slowly: at full speed they learn the table by heart.
 _EMBEDDING_SCALE = 0.2
 _STRETCH = 64  # tokens that the LSTM reads at once
@@ -177,7 +177,7 @@ def _optimizers(model: Model, outputs: list[nn.Module], rate: float) -> list[Opt
     )
     groups.append({"params": [*left.values()]})
     adam = torch.optim.AdamW(groups, rate, (0.9, 0.98), weight_decay=_DECAY, fused=True)
-    return [adam, Muon(hidden, _HIDDEN_RATE * rate, _DECAY)]
+    return [adam, Muon(hidden, rate, _DECAY)]
 
 
 def trainer_for(

@@ -7,9 +7,11 @@ import pytest
 from dsie_torch import DNMAR_AUTO, extract
 from dsie_torch.data.example import write_example
 from dsie_torch.reading.capitals import CapitalsFinder
+from dsie_torch.settings import NetworkSettings
 
 # For tests in which quality is not the point: no network is trained.
 QUICK = {"recipe": replace(DNMAR_AUTO, scorer="sparse"), "finder": CapitalsFinder()}
+ONE_NETWORK = replace(DNMAR_AUTO, scorer=NetworkSettings(networks=1))
 
 
 def triples(frame):

@@ -8,7 +8,14 @@ from dsie_torch import DNMAR_AUTO, DataSettings, Extractor, InputError, extract,
 from dsie_torch.data.generated import generate_pairs
 from dsie_torch.io.documents import Document
 from dsie_torch.io.tables import read_table
-from tests.extraction.conftest import QUICK, likely, precision_and_recall, stated, triples
+from tests.extraction.conftest import (
+    ONE_NETWORK,
+    QUICK,
+    likely,
+    precision_and_recall,
+    stated,
+    triples,
+)
 
 
 def sentences_of(pairs):
@@ -87,7 +94,8 @@ def test_uncased_text_is_read_with_the_names_of_a_list(example):
         for name, kind in zip(pair[:2], pair.types, strict=True):
             names[kind].add(name)
     lists = {kind: sorted(members) for kind, members in names.items()}
-    facts = extract([text.lower() for text in example.texts], example.table, lists=lists).facts
+    texts = [text.lower() for text in example.texts]
+    facts = extract(texts, example.table, lists=lists, recipe=ONE_NETWORK).facts
     found = triples(facts.query("score >= 0.5"))
     precision, recall = precision_and_recall(found, stated(example.pairs))
     assert precision > 0.9 and recall > 0.85
@@ -124,7 +132,9 @@ def test_a_table_that_matches_nothing_says_why(example):
 def test_a_handful_of_sentences_is_enough_to_run():
     texts = ["Mira Holt founded Brightlane.", "Tom Reed founded Acme.", "Ann Lee sued Zenith."]
     table = pd.DataFrame({"head": ["Mira Holt"], "relation": ["founded"], "tail": ["Brightlane"]})
-    assert ("Tom Reed", "founded", "Acme") in triples(extract(texts, table).facts)
+    assert ("Tom Reed", "founded", "Acme") in triples(
+        extract(texts, table, recipe=ONE_NETWORK).facts
+    )
 
 
 def test_odd_names_survive_every_format(example, tmp_path):

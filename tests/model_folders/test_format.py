@@ -98,5 +98,5 @@ def test_a_newer_folder_asks_for_an_upgrade(copy, cli):  # noqa: F811
 def test_an_encoder_without_the_extra_says_what_to_install(copy, monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
     monkeypatch.delitem(sys.modules, "dsie_torch.encoding.pretrained", raising=False)
-    with pytest.raises(InputError, match=r"pip install 'dsie_torch\[encoder\]'"):
+    with pytest.raises(InputError, match=r"pip install 'transformers"):
         RelationModel.load(copy)

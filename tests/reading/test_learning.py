@@ -16,8 +16,9 @@ from dsie_torch.data.generated import generate_pairs
 from dsie_torch.io.documents import Document
 from dsie_torch.reading.mentions import Shard
 from dsie_torch.reading.pairs import document_pairs
+from dsie_torch.reading.pretrained import TokenStates
 from tests.encoder.tiny import save_tiny_encoder
-from tests.extraction.conftest import likely, precision_and_recall, stated, triples
+from tests.extraction.conftest import ONE_NETWORK, likely, precision_and_recall, stated, triples
 
 PAIRS = list(generate_pairs(1200, 3))
 TABLE = pd.DataFrame(
@@ -109,7 +110,7 @@ def test_a_fact_may_span_two_sentences():
     ]
     rows = [(one.head, "born_in", one.tail) for one in people[::2]]
     rows += [(one.head, "visited", one.tail) for one in people[1::2]]
-    result = extract(texts, pd.DataFrame(rows[::2], columns=TABLE.columns))
+    result = extract(texts, pd.DataFrame(rows[::2], columns=TABLE.columns), recipe=ONE_NETWORK)
     precision, recall = precision_and_recall(likely(result), set(rows[1::2]))
     assert precision > 0.9 and recall > 0.55
     assert set(result.facts["sentence"]) <= set(texts)
@@ -127,7 +128,9 @@ def test_an_encoder_is_read_frozen_or_fine_tuned_and_saved(tmp_path, tuned):
     result.extractor.save(tmp_path / "model")
     loaded = Extractor.load(tmp_path / "model")
     assert len(likely(result)) > 5 and likely(loaded.extract(texts)) == likely(result)
-    encoders = (part.tokens.encoder.encoder for part in (loaded.model.scorer, loaded.reader.finder))
+    parts = (*loaded.model.modules(), *loaded.reader.modules())
+    encoders = [part.encoder for part in parts if isinstance(part, TokenStates)]
+    assert len(encoders) == 3 - tuned  # the finder, and two networks or one
     assert len({encoder.fingerprint() for encoder in encoders}) == 1 + tuned
 
 
@@ -139,9 +142,9 @@ def test_it_learns_on_cuda():
     assert min(precision_and_recall(likely(result), stated(PAIRS) - triples(TABLE))) > 0.8
 
 
-def test_a_third_of_the_new_facts_of_real_sentences_are_found(real_data, tmp_path):
+def test_nearly_half_of_the_new_facts_of_real_sentences_are_found(real_data, tmp_path):
     task = real_data / "gold" / "newswire"
     extractor = extract(task / "docs.jsonl.zst", task / "facts.csv").extractor
     extractor.extract(task / "labelled.jsonl").save(tmp_path)
     figures = score(tmp_path, task / "labelled.jsonl")
-    assert figures["f1"] > 0.32 and np.isclose(figures["f1"], figures["best"]["f1"], atol=0.06)
+    assert figures["f1"] > 0.43 and np.isclose(figures["f1"], figures["best"]["f1"], atol=0.04)
