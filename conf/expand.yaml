@@ -31,4 +31,4 @@ eta_entity: 2       # score that makes a name a seed in the next round
 
 hydra:
   help:
-    header: "dsie expand docs=PATH seeds=FILE: grow lists of names from a few examples. See docs/lists.md."
+    header: "dsie expand docs=PATH seeds=FILE: grow lists of names from a few examples. See docs/entities.md."

@@ -8,4 +8,4 @@ labelled: ???  # documents with their facts, or a table of head, relation, tail
 
 hydra:
   help:
-    header: "dsie score run=DIR labelled=FILE: score a run's new facts. See docs/score.md."
+    header: "dsie score run=DIR labelled=FILE: score a run's new facts. See docs/review.md."

@@ -18,4 +18,4 @@ l2: 0.3
 
 hydra:
   help:
-    header: "dsie tag train=FILE test=FILE, or model_dir=DIR docs=PATH: a named-entity tagger. See docs/tagger.md."
+    header: "dsie tag train=FILE test=FILE, or model_dir=DIR docs=PATH: a named-entity tagger. See docs/entities.md."

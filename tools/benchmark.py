@@ -1,4 +1,4 @@
-"""Time and peak memory of each stage, alone or beside a peer. docs/speed.md has the commands.
+"""Time and peak memory of each stage, alone or beside a peer. See docs/results.md.
 
 Every measurement is a process of its own. This one imports nothing large, because on Linux a
 child's peak memory starts at its parent's.

@@ -1,4 +1,4 @@
-"""The table of docs/costs.md: every command and its Python call, on three sizes of input.
+"""A table of docs/results.md: every command and its Python call, on three sizes of input.
 
 The text is GIDS's web biographies. A larger input holds copies whose capitalised words are
 enciphered, so that names, pairs and facts grow with it.

@@ -1,4 +1,4 @@
-"""The list tables of docs/lists.md, and the random samples whose labels give their precision.
+"""The list tables of docs/results.md, and the random samples whose labels give their precision.
 
 Each run's samples go to `samples-RUN.csv`. Fill in `right` with y or n, and run again.
 """

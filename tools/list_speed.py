@@ -1,4 +1,4 @@
-"""The speed table of docs/lists.md: `dsie expand` as a multiple of one regex tokenising pass."""
+"""A table of docs/results.md: `dsie expand` as a multiple of one regex tokenising pass."""
 
 import argparse
 import os

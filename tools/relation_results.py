@@ -1,4 +1,4 @@
-"""Write docs/results.md and its plots: every model on the NYT, GIDS and Twitter data."""
+"""Print the relation tables of docs/results.md, and draw their plots: NYT, GIDS and Twitter."""
 
 import argparse
 import csv
@@ -163,12 +163,11 @@ def main():
         RELATION_DATA, HIDDEN, MODELS
     ):  # in this order, data is reused
         experiments.metrics(data, {"model": model}, share)
-    source = Path(__file__).with_name("results.md.jinja").read_text(encoding="utf-8")
+    source = Path(__file__).with_name("relation_tables.md.jinja").read_text(encoding="utf-8")
     template = Template(source, trim_blocks=True, undefined=StrictUndefined)
-    page = template.render(ex=experiments, models=MODELS, in_paper=IN_PAPER, shares=HIDDEN)
+    tables = template.render(ex=experiments, models=MODELS, in_paper=IN_PAPER, shares=HIDDEN)
     draw(experiments, options.out / "images")
-    (options.out / "results.md").write_text(page + "\n", encoding="utf-8")
-    print(page)
+    print(tables)
 
 
 if __name__ == "__main__":

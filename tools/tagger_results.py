@@ -1,4 +1,4 @@
-"""The table of docs/tagger.md: F1 on CoNLL-2003 by training size and by kind of list.
+"""A table of docs/results.md: F1 on CoNLL-2003 by training size and by kind of list.
 
 Run `tools/list_results.py` first, or give the `entities.csv` of any `dsie expand` run.
 """

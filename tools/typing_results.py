@@ -1,4 +1,4 @@
-"""Print the table of docs/types.md: every typing model on the Twitter data, mean of three seeds."""
+"""A table of docs/results.md: every typing model on the Twitter data, mean of three seeds."""
 
 import argparse
 import os
