@@ -11,8 +11,9 @@ from unittest.mock import patch
 import torch
 
 from dsie_torch import DNMAR_AUTO, extract, nn, score
-from dsie_torch.reading import Linker, known_names, network, study
+from dsie_torch.reading import Linker, known_names, network, roles, study, tokens
 from dsie_torch.reading.capitals import CapitalsFinder
+from dsie_torch.settings import NetworkSettings
 
 
 def at_its_word(self, bags, chosen):
@@ -23,12 +24,17 @@ def unrevised(self, hidden, odds, layout):
     return odds.new_zeros(layout.bag.max() + 1, odds.shape[1])
 
 
+ONE_NETWORK = replace(DNMAR_AUTO, scorer=NetworkSettings(networks=1))
 # Each gives a patch and further arguments of `extract`.
 PARTS = {
     "nothing": lambda: (nullcontext(), {}),
     "missing-data": lambda: (patch.object(known_names.KnownNames, "bonus", at_its_word), {}),
     "finder": lambda: (nullcontext(), {"finder": CapitalsFinder()}),
     "other-pairs": lambda: (patch.object(network.PairNetwork, "_revised", unrevised), {}),
+    "slow-embeddings": lambda: (patch.object(tokens, "_EMBEDDING_SCALE", 1), {}),
+    "second-network": lambda: (nullcontext(), {"recipe": ONE_NETWORK}),
+    "roles": lambda: (patch.object(roles, "_WEIGHT", 0), {}),
+    "distance": lambda: (patch.object(network, "_DISTANCE", 0), {}),
     "short-forms": lambda: (nullcontext(), {"linker": Linker()}),
     "stems": lambda: (patch.object(study, "has_stemmer", lambda _: False), {}),
     "nesting": lambda: (patch.object(study, "_NESTED", 1), {}),
@@ -41,7 +47,7 @@ def measured(task, part):
     inputs = task / "docs.jsonl.zst", task / "facts.csv", aliases if aliases.exists() else None
     with patched, tempfile.TemporaryDirectory() as out:
         extractor = extract(*inputs, workers=1, **more).extractor
-        extractor.extract(task / "labelled.jsonl", workers=1, min_score=0.05).save(out)
+        extractor.extract(task / "labelled.jsonl", workers=1).save(out)
         figures = score(out, task / "labelled.jsonl")
     return f"{figures['f1']:.2f} ({figures['best']['f1']:.2f})"
 
