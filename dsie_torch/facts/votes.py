@@ -17,7 +17,9 @@ _FAINT = 0.03  # the lowest chance that counts as a vote
 _PERCEPTRON_SCALE = 4.0  # a lead of this much over NA counts as one unit of log-odds
 _IN_A_LIST = 0.9  # of what is said of a list's nearest name, the share that holds for another
 _NAME_DOUBT = 0.7  # the power of a name's confidence, in its facts' scores
-_LIFT = 0.7  # log-odds: where wordings vary, a list is best cut at a chance of about a third
+# Log-odds. Where wordings never vary, a network is sure of what is stated, and a doubt is a no.
+# Where they do, a list is best cut at a chance of about a third.
+_LIFTS = -0.3, 0.7
 _CAUTION, _FLAT = 2.4, 0.05  # `tempered` takes so much from log-odds, but leaves this share
 
 
@@ -58,7 +60,8 @@ def votes_of(
     arguments, labels = candidates.arguments[rows[best]], labels[best]
     chance = (1 - silent) * doubt[arguments].prod(axis=1)
     if isinstance(model.missing, KnownNames):
-        prior = _LIFT * varied + model.missing.roles.log_odds(linked.links.keys[arguments], labels)
+        prior = model.missing.roles.log_odds(linked.links.keys[arguments], labels)
+        prior += np.interp(varied, [0, 1], _LIFTS)
         chance = expit(logit(chance.clip(1e-9, 1 - 1e-9)) + prior)
     kept = chance >= _FAINT
     arguments, labels = arguments[kept], labels[kept]
