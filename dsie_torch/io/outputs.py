@@ -28,7 +28,7 @@ def score_files(*splits: str) -> list[str]:
 _KEYS = {"facts": "extract", "classes": "expand", "skipped": "tag", "generated_data": "train"}
 _SCORES = "|".join(map(re.escape, score_files("dev", "test")))
 _NAMES = {
-    "extract": r"(facts|unstated)\.(csv|tsv|parquet|jsonl)|report\.html|model",
+    "extract": r"(facts|unstated)\.(csv|tsv|parquet|jsonl)|report\.html|model|evidence",
     "expand": r"(entities|patterns)\.csv|report\.html",
     "tag": r"mentions\.csv|model",
     "train": rf"{_SCORES}|config\.yaml|model",
@@ -43,11 +43,14 @@ _MARKS = {"facts": b"in_kb", "mentions": b"document,start,end", "config": b"side
 
 
 def model_files(folder: Path) -> list[str]:
-    """The files that a saved model or tagger says it has."""
+    """The files that a saved model or tagger says it has, or those of a run's evidence."""
     with suppress(OSError, ValueError, LookupError, TypeError):
         return ["manifest.json", *json.loads((folder / "manifest.json").read_bytes())["files"]]
-    tagger = ["tagger.json", "lists.parquet", "weights.crfsuite"]
-    return tagger if (folder / tagger[0]).is_file() else []
+    known = (
+        ["tagger.json", "lists.parquet", "weights.crfsuite"],
+        ["texts.json", "numbers.safetensors"],
+    )
+    return next((own for own in known if all((folder / name).is_file() for name in own)), [])
 
 
 def _recognised(folder: Path, command: str) -> list[str]:

@@ -9,10 +9,8 @@ from dsie_torch.table import Table
 from dsie_torch.text.naming import is_word
 
 _LONGEST, _FEWEST = 3, 5  # tokens of a joiner, and its uses
-_ALIKE, _RELATED = (
-    0.7,
-    0.05,
-)  # of the names that it joins, the least of one type; the most with a fact
+# Of the names that a joiner joins, the least share of one type; and the most with a fact.
+_ALIKE, _RELATED = 0.7, 0.05
 
 
 def _neighbours(linked: Linked) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -45,7 +43,9 @@ def _edges(linked: Linked, joiners: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     """[mentions] The first and the last name of each one's list. A mark needs a joiner after it."""
     (at, keys, alike), found = _neighbours(linked), linked.found
     words = np.append(0, is_word(linked.text).cumsum())
-    joined = alike & np.isin(keys, joiners)
+    # A name before a mark opens no clause of its own, so its guessed type need not agree.
+    closing = np.append(np.diff(words) == 0, True)[found.end[at[1:]]]
+    joined = (alike | closing) & np.isin(keys, joiners)
     marked = alike & (words[found.end[at[:-1]]] == words[found.start[at[1:]]])
 
     def next_of(flags: np.ndarray) -> np.ndarray:

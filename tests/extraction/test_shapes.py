@@ -8,19 +8,26 @@ import pandas as pd
 import pytest
 import rdflib
 
-from dsie_torch import Extractor
+from dsie_torch import Extractor, extract
 from dsie_torch.io.tables import ranked_file, read_table
+from tests.extraction.conftest import QUICK
 from tests.io.samples import as_pdf
 
 ROOT = Path(__file__).parents[2]
-MODEL = ROOT / "tests/model_folders/v2/extractor"
 JOB = "The paper says that Tanko Fefare works for Tidara Group, according to a filing."
 TEXT = f"The rain fell all day.\n{JOB}"
 
 
 @pytest.fixture(scope="module")
-def extractor():
-    return Extractor.load(MODEL)
+def model(example, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("shapes") / "model"
+    extract(example.texts, example.table, **QUICK).extractor.save(folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def extractor(model):
+    return Extractor.load(model)
 
 
 def test_one_string_gives_tuples_and_a_display(extractor):
@@ -82,7 +89,9 @@ def test_a_graph_gets_its_own_iris_back(extractor, tmp_path):
 
 
 def test_types_take_every_shape(tmp_path):
-    result = Extractor.load(MODEL.with_name("types")).extract(MODEL.with_name("news.txt"))
+    result = Extractor.load(ROOT / "tests/model_folders/v2/types").extract(
+        model.with_name("news.txt")
+    )
     for shape in ("ttl", "neo4j", "wide"):
         result.save(tmp_path / shape, shape)
     edges = pd.read_csv(tmp_path / "neo4j/relationships.csv")
@@ -91,12 +100,12 @@ def test_types_take_every_shape(tmp_path):
     assert "<th>type</th>" in result._repr_html_()
 
 
-def test_spacy_docs_are_read_and_a_pipe_puts_facts_on_them(extractor):
+def test_spacy_docs_are_read_and_a_pipe_puts_facts_on_them(model, extractor):
     spacy = pytest.importorskip("spacy")
     points = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["entry-points"]
     EntryPoint("dsie", points["spacy_factories"]["dsie"], "spacy_factories").load()
     nlp = spacy.blank("en")
-    nlp.add_pipe("dsie", config={"model_dir": str(MODEL)})
+    nlp.add_pipe("dsie", config={"model_dir": str(model)})
     doc, empty = nlp.pipe([f"S&amp;P fell.\n{TEXT}", " "])
     fact = doc._.facts[0]
     assert (

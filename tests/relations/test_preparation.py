@@ -57,7 +57,9 @@ def test_popularity_weights_do_not_depend_on_the_tables_size():
 def test_facts_are_hidden_before_the_finder_learns_from_them(tmp_path, monkeypatch):
     write_example(tmp_path, pairs=300)
     seen = []
-    monkeypatch.setattr(preparation, "fastest_finder", lambda study, *_: seen.append(len(study.table)))
+    monkeypatch.setattr(
+        preparation, "fastest_finder", lambda study, *_: seen.append(len(study.table))
+    )
     facts, test = tmp_path / "facts.csv", write_instances(tmp_path, pairs=300)["train"]
     settings = DataSettings(docs=tmp_path / "docs", facts=facts, kb=facts, test=test)
     whole, half = (
