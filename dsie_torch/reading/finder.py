@@ -34,20 +34,33 @@ _FORGETTING, _ROLE_WEIGHT = 0.5, 0.3
 _TRAINING, _FEWEST_STEPS = TrainerSettings(epochs=6, learning_rate=4e-3), 500
 _TOKENS_A_CALL, _MOST_TYPED = 8_000, 20_000
 _ROLE_DISTANCE, _FEWEST_NAMES = 0.8, 5
+_ENOUGH_NAMES = 50  # to show that something never occurs in one
 _NO_NAME, _UNLISTED, _NAME, _NO_SPAN = range(4)
+
+
+def _lower_case(words: list[str]) -> np.ndarray:
+    return np.array([word.islower() for word in words], bool)
+
+
+def _in_lower_case(text: Text) -> np.ndarray:
+    return text.per_word(_lower_case)[text.tokens]
 
 
 class LearnedFinder(MentionFinder):
     """Scores every span of up to `longest` tokens, and guesses the roles that it has in the table.
 
-    Roles that the same names take form a type.
+    Roles that the same names take form a type. If `capitalised`, the table has shown that no name
+    starts or ends with a word in lower case.
     """
 
     type_of_role: torch.Tensor
 
-    def __init__(self, tokens: TokenNetwork, longest: int, roles: list[str]) -> None:
+    def __init__(
+        self, tokens: TokenNetwork, longest: int, roles: list[str], capitalised: bool = False
+    ) -> None:
         super().__init__()
         self.tokens, self.longest, self.roles = tokens, longest, roles
+        self.capitalised = capitalised
         self.edges = nn.Linear(tokens.width, 3 * _KINDS)
         self.lengths = nn.Parameter(torch.full((longest, _KINDS), -5.0))
         self.role = nn.Linear(2 * tokens.width, len(roles))
@@ -90,6 +103,7 @@ class LearnedFinder(MentionFinder):
     def forward(self, text: Text, asked: Found | None = None) -> Found:
         """The `asked` spans come back too, however unlikely, with a confidence and a type."""
         asked, word = (asked or Found.of(*np.empty((2, 0), int))).in_order(), is_word(text)
+        word = word & ~(self.capitalised & _in_lower_case(text))
         every, parts = np.stack([text.windows[:-1], text.windows[1:]], 1), []
         for ranges in in_batches(every, _TOKENS_A_CALL):
             windows, origin = Windows(text, ranges), ranges[0, 0]
@@ -198,7 +212,9 @@ def learn_finder(
     tokens.swaps = Swaps(
         text, tokens.lexicon, np.stack([names.start, names.end], 1), matches.entity[at]
     )
-    finder = LearnedFinder(tokens, longest, sides)
+    lower = _in_lower_case(text)[[names.start, names.end - 1]].any()
+    enough = len(np.unique(matches.entity[at])) >= _ENOUGH_NAMES
+    finder = LearnedFinder(tokens, longest, sides, bool(enough and not lower))
     lesson = _Lesson(
         finder, text, names, roles, _targets(len(text.tokens), longest, matches, believed, nested)
     )

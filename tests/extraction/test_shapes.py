@@ -89,9 +89,8 @@ def test_a_graph_gets_its_own_iris_back(extractor, tmp_path):
 
 
 def test_types_take_every_shape(tmp_path):
-    result = Extractor.load(ROOT / "tests/model_folders/v2/types").extract(
-        model.with_name("news.txt")
-    )
+    stored = ROOT / "tests/model_folders/v2"
+    result = Extractor.load(stored / "types").extract(stored / "news.txt")
     for shape in ("ttl", "neo4j", "wide"):
         result.save(tmp_path / shape, shape)
     edges = pd.read_csv(tmp_path / "neo4j/relationships.csv")

@@ -49,6 +49,7 @@ def extractor():
     [
         ("Nora Velt works for Kestor Labs.", ["Nora Velt|works_for|Kestor Labs"]),
         ("Kestor Labs was not set up by Nora Velt.", []),
+        ("Nora Velt never founded Kestor Labs.", []),
         ("Nora Velt no longer works for Kestor Labs.", []),
         ("Nora Velt spoke out. Velt was born in Dorvaton.", ["Nora Velt|born_in|Dorvaton"]),
         (
