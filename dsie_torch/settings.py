@@ -84,13 +84,14 @@ class NetworkSettings:
     """The default scorer of `extract`."""
 
     width: int = 96  # of a token's state
-    epochs: int = 5  # a small text gets more
+    epochs: int | None = None  # by default 5; a small text gets more, and a large one fewer
     tokens: int = 1_000_000  # around the table's pairs, that are learned from at most
     networks: int | None = None  # 1 or 2, to average; by default 2 if the text has at most `tokens`
 
     def __post_init__(self) -> None:
         for name in ("width", "epochs", "tokens"):
-            require((value := vars(self)[name]) > 0, f"scorer.{name} must be above 0, not {value}")
+            value = vars(self)[name]
+            require(value is None or value > 0, f"scorer.{name} must be above 0, not {value}")
         count = self.networks
         require(count in (None, 1, 2), f"scorer.networks must be 1 or 2, not {count}")
         require(self.width % 2 == 0, f"scorer.width must be even, not {self.width}")

@@ -11,7 +11,7 @@ from rapidfuzz import fuzz, process
 from dsie_torch.facts.statements import ROLES
 from dsie_torch.reading.matching import match
 from dsie_torch.table import Table
-from dsie_torch.text.naming import is_word, name_key, readable
+from dsie_torch.text.naming import PLAIN, is_word, name_key, readable
 from dsie_torch.text.text import Text
 
 _FEW = 0.5  # of a side's names, the share that the text has
@@ -24,13 +24,9 @@ def named_in(table: Table, texts: Iterable[Text]) -> np.ndarray:
     return np.unique(np.concatenate([match(text, table).entity for text in texts]))
 
 
-def _keys(words: list[str]) -> list[str]:
-    return [*map(name_key, words)]
-
-
 def _phrases(name: str, text: Text, word: np.ndarray) -> Iterable[str]:
     """Of about the name's length, around the words that resemble one of its own."""
-    own, keys = Text.of([name]), text.per_word(_keys)
+    own, keys = Text.of([name]), text.per_word(PLAIN.forms).tolist()
     size = len(own.tokens)
     for place, token in enumerate(own.tokens.tolist()):
         key = name_key(own.words[token])

@@ -45,6 +45,10 @@ def _kind(word: str) -> int:
     return _LETTER if _LONE_LETTER.fullmatch(word) else _LOWER if word == word.lower() else _CAPITAL
 
 
+def _kinds(words: list[str]) -> np.ndarray:
+    return np.fromiter(map(_kind, words), np.int8)
+
+
 class _Reading(NamedTuple):
     """A flag for each token of a text."""
 
@@ -61,7 +65,7 @@ class _Reading(NamedTuple):
 
 
 def _read(text: Text, most_capitals: float) -> _Reading:
-    kinds = np.fromiter(map(_kind, text.words), np.int8)[text.tokens]
+    kinds = text.per_word(_kinds)[text.tokens]
     sentence = row_of_each(text.sentence_offsets)
     capital, word = kinds == _CAPITAL, (kinds == _CAPITAL) | (kinds == _LOWER)
     capitals, words = (np.bincount(sentence, flags) for flags in (capital, word))
@@ -116,7 +120,7 @@ class CapitalsFinder(TableFinder):
     def forward(self, text: Text, table: Table) -> Found:
         usage = self.capitals or learn_capitals([text], table, _EDITED)
         reading = _read(text, _CASUAL if self.capitals else _EDITED)
-        words = word_keys(text.words)
+        words = text.per_word(word_keys)
         everyday = np.isin(words, usage.everyday_words)[text.tokens]
         function, keys = np.isin(words, usage.function_words)[text.tokens], words[text.tokens]
         capital = reading.capital & ~function

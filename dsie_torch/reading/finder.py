@@ -31,7 +31,7 @@ _LOWEST = 0.15  # confidence that is kept
 # What a span that the table lacks weighs as evidence against; and where a few names fill the text.
 _LACKED, _LACKED_BY_FEW = 0.1, 0.04
 _FORGETTING, _ROLE_WEIGHT = 0.5, 0.3
-_TRAINING, _FEWEST_STEPS = TrainerSettings(epochs=6, learning_rate=4e-3), 500
+_TRAINING, _STEPS = TrainerSettings(epochs=6, learning_rate=4e-3), (500, 2_000)
 _TOKENS_A_CALL, _MOST_TYPED = 8_000, 20_000
 _ROLE_DISTANCE, _FEWEST_NAMES = 0.8, 5
 _ENOUGH_NAMES = 50  # to show that something never occurs in one
@@ -69,7 +69,7 @@ class LearnedFinder(MentionFinder):
 
     def scores(self, windows: Windows) -> tuple[torch.Tensor, torch.Tensor]:
         """[tokens, longest] log-odds of the spans that start at each token; and its state."""
-        states = self.tokens(windows, _FORGETTING)
+        states = self.tokens(windows, _FORGETTING).float()
         opens, closes, continues = self.edges(states).chunk(3, 1)
 
         def following(values: torch.Tensor) -> torch.Tensor:
@@ -224,14 +224,12 @@ def learn_finder(
     bags = Bags(np.arange(len(each) + 1), np.zeros((len(each), 2), bool), candidates, groups=each)
     title = "learning names" if progress else None
     training = replace(_TRAINING, device=device)
-    trainer_for(
-        lesson, [finder.edges, finder.role], bags, training, seed, _FEWEST_STEPS, title
-    ).fit()
+    trainer_for(lesson, [finder.edges, finder.role], bags, training, seed, _STEPS, title).fit()
     tokens.swaps = None
     some = np.random.default_rng(0).permutation(len(names))[:_MOST_TYPED]
     with torch.no_grad():
         own = Windows(text, np.stack([names.start[some], names.end[some]], 1))
-        words = tokens.embedded(own, 0).cpu().numpy()
+        words = tokens.embedded(own, 0).float().cpu().numpy()
     looks = np.hstack([words[own.offsets[:-1]], words[own.offsets[1:] - 1]])
     finder.type_of_role[:] = torch.from_numpy(_role_groups(looks, roles[some]))
     return finder

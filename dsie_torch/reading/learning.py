@@ -29,7 +29,8 @@ from dsie_torch.table import Table
 from dsie_torch.text.spellings import capitals_of
 from dsie_torch.training import EpochReport, Trainer, seeded
 
-_FINDER_WIDTH, _RATE, _FEWEST_STEPS = 96, 3e-3, 400
+_FINDER_WIDTH, _RATE = 96, 3e-3
+_EPOCHS, _STEPS = 5, (400, 2_000)
 _ROLE_WEIGHT = 0.3
 _CAPITALISED = 0.95
 _FEW_NAMES = 0.75  # the share of swapped names, from which a table is about only a few
@@ -59,7 +60,7 @@ class _Lesson(Model):
         known = np.flatnonzero(self._table.popularity[entities])
         roles = tensor(self._table.roles_of(entities[known]) > 0).float()
         side = binary_cross_entropy_with_logits(
-            self.roles(states[tensor(known)]), roles, reduction="sum"
+            self.roles(states[tensor(known)].float()), roles, reduction="sum"
         )
         self.missing.observe(batch, scores)
         return self.table_loss(scores, batch) + _ROLE_WEIGHT * side
@@ -190,7 +191,8 @@ def learn_network(
     def drawn(rng: np.random.Generator) -> np.ndarray:
         return rng.random(len(bags) // 2).repeat(2) < seen  # a pair and its reverse together
 
-    training = TrainerSettings(settings.epochs, device=device, learning_rate=_RATE)
+    training = TrainerSettings(settings.epochs or _EPOCHS, device=device, learning_rate=_RATE)
+    steps = _STEPS[0], np.inf if settings.epochs else _STEPS[1]
     count, networks = settings.networks or 1 + (study.tokens <= settings.tokens), []
     for number in range(count):
         with seeded(own := 2 * seed + number):
@@ -200,9 +202,7 @@ def learn_network(
         networks[-1].first.bias.data[:], tokens.swaps = torch.from_numpy(np.log(rates)), swaps
         missing.denied = denied
         title = f"learning facts ({number + 1} of {count})" if progress else None
-        trainer = trainer_for(
-            lesson, lesson.outputs, bags, training, own, _FEWEST_STEPS, title, drawn
-        )
+        trainer = trainer_for(lesson, lesson.outputs, bags, training, own, steps, title, drawn)
         _fit(trainer, missing, bags)
         tokens.swaps = missing.denied = None
     scorer = networks[0] if count == 1 else TwoNetworks(*networks)

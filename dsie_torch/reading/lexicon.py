@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
@@ -33,7 +33,6 @@ WORD, PAIRS, PARTS = slice(0, 1), slice(1, 3), slice(3, 6)
 _DIGIT, _RUN = re.compile(r"\d"), re.compile(r"(.)\1+")
 
 
-@lru_cache(1 << 18)
 def _views(word: str) -> tuple[str, ...]:
     low = _DIGIT.sub("0", word.lower())
     kinds = (

@@ -10,6 +10,7 @@ from torch.nn.functional import logsigmoid, pad
 from dsie_torch.data.candidates import Candidates
 from dsie_torch.keys import KeyTable, first_positions, row_keys, span_keys
 from dsie_torch.nn import Scorer
+from dsie_torch.nn.precision import Dense
 from dsie_torch.ragged import offsets_of, row_of_each, take_rows
 from dsie_torch.reading.lexicon import forms_of
 from dsie_torch.reading.tokens import TokenNetwork, Windows, dropped
@@ -63,13 +64,14 @@ class Layout:
             for at in (self.gap_start - 1, self.gap_end)
         )
         self.apart, self.forward = (last - first).clip(0, 4), self.head < self.tail
-
-    def tags(self) -> np.ndarray:
-        """[tokens, 3] its place in a name; how often its entity comes, and how early."""
         at, offsets = take_rows(
             np.stack([self.start, self.end], 1).ravel(), 2 * np.arange(len(self.start))
         )
-        owner, tags = row_of_each(offsets), np.zeros((3, len(self.windows.positions)), np.int64)
+        self.words = at, row_of_each(offsets)  # the tokens of the mentions, and whose each is
+
+    def tags(self) -> np.ndarray:
+        """[tokens, 3] its place in a name; how often its entity comes, and how early."""
+        (at, owner), tags = self.words, np.zeros((3, len(self.windows.positions)), np.int64)
         tags[:, at] = (
             np.ones(len(at)),
             _doublings(self.count[owner]),
@@ -154,11 +156,11 @@ class PairNetwork(Scorer):
         self.trust_in_new = novelty / (novelty + _DENIED) * (1 + _DENIED)
         self.tags = nn.EmbeddingBag(sum(_TAGS), width, mode="sum")
         self.places = nn.EmbeddingBag(sum(_PLACES) + len(wordings) + 1, width, mode="sum")
-        self.mention, self.entity = nn.Linear(3 * width, width), nn.Linear(width, width)
-        self.sides, self.cues = nn.Linear(width, 4 * width), nn.Linear(width, _BETWEEN)
-        self.between, self.first = nn.Linear(2 * _BETWEEN, width), nn.Linear(2 * width, labels - 1)
-        self.links = nn.Linear(2 * width, 6 * _LINKS + _SECOND)
-        self.around, self.second = nn.Linear(6 * _LINKS, _SECOND), nn.Linear(_SECOND, labels - 1)
+        self.mention, self.entity = Dense(3 * width, width), Dense(width, width)
+        self.sides, self.cues = Dense(width, 4 * width), Dense(width, _BETWEEN)
+        self.between, self.first = Dense(2 * _BETWEEN, width), Dense(2 * width, labels - 1)
+        self.links = Dense(2 * width, 6 * _LINKS + _SECOND)
+        self.around, self.second = Dense(6 * _LINKS, _SECOND), Dense(_SECOND, labels - 1)
         with torch.no_grad():
             for layer, scale in (
                 (self.tags, 0.3),
@@ -169,22 +171,23 @@ class PairNetwork(Scorer):
                 layer.weight *= scale
 
     def _mentions(self, states: torch.Tensor, layout: Layout) -> torch.Tensor:
-        start, end = self.tokens.tensor(layout.start), self.tokens.tensor(layout.end)
-        sums = pad(states.cumsum(0), (0, 0, 1, 0))
-        mean = (_rows(sums, end) - _rows(sums, start)) / (end - start)[:, None]
-        return self.mention(
-            torch.cat([_rows(states, start), _rows(states, end - 1), mean], 1)
-        ).relu()
+        start, end, words, owner = map(
+            self.tokens.tensor, (layout.start, layout.end, *layout.words)
+        )
+        mean = _sums(_rows(states, words), owner, len(start)) / (end - start)[:, None]
+        parts = _rows(states, start), _rows(states, end - 1), mean.to(states.dtype)
+        return self.mention(torch.cat(parts, 1)).relu()
 
     def _cues(self, states: torch.Tensor, layout: Layout) -> torch.Tensor:
         """Whether any word between the two has each cue, apart for the two orders."""
-        sums, tensor = pad(self.cues(states).relu().cumsum(0), (0, 0, 1, 0)), self.tokens.tensor
+        sums = pad(self.cues(states).relu().cumsum(0, dtype=torch.float32), (0, 0, 1, 0))
+        tensor = self.tokens.tensor
         low, high = tensor(layout.gap_start), tensor(np.maximum(layout.gap_start, layout.gap_end))
         cues, forward = (
             (_rows(sums, high) - _rows(sums, low)).clamp(min=0),
             tensor(layout.forward)[:, None],
         )
-        cues = cues / (1 + cues)
+        cues = (cues / (1 + cues)).to(states.dtype)
         return self.between(torch.cat([cues * forward, cues * ~forward], 1))
 
     def _revised(self, hidden: torch.Tensor, odds: torch.Tensor, layout: Layout) -> torch.Tensor:
@@ -192,9 +195,9 @@ class PairNetwork(Scorer):
         bag, firsts = self.tokens.tensor(layout.bag), first_positions(layout.bag)
         weight = odds.detach().clamp(-20, 20).exp().sum(1, keepdim=True)
         total = _sums(weight, bag, len(firsts))
-        pooled = _sums(hidden * (weight / total[bag]), bag, len(firsts))
+        pooled = _sums(hidden * (weight / total[bag]).to(hidden.dtype), bag, len(firsts))
         links, own = self.links(pooled).split([6 * _LINKS, _SECOND], 1)
-        links = links.tanh() * (total / (1 + total)).sqrt()
+        links = links.float().tanh() * (total / (1 + total)).sqrt()
         head, tail = layout.head[firsts], layout.tail[firsts]
         by_window = np.argsort(layout.window[head], kind="stable")
         sizes, parts, places = np.bincount(layout.window[layout.firsts]), [], []
@@ -232,11 +235,10 @@ class PairNetwork(Scorer):
         ids = tensor(np.hstack([layout.places(), sum(_PLACES) + known]))
         seen = torch.ones(ids.shape, device=ids.device)
         seen[:, len(_PLACES) :] = dropped(seen[:, len(_PLACES) :], 0.5 * self.training)
-        hidden = (
-            head + tail + self.places(ids, per_sample_weights=seen) + self._cues(states, layout)
-        )
+        places = self.places(ids, per_sample_weights=seen).to(head.dtype)
+        hidden = head + tail + places + self._cues(states, layout)
         hidden = torch.cat([hidden.relu(), head_factor * tail_factor], 1)
-        odds = self.first(hidden)
+        odds = self.first(hidden).float()
         odds = odds + _rows(self._revised(hidden, odds, layout), tensor(layout.bag))
         if not self.training:
             gaps = (layout.gap_end - layout.gap_start).clip(0) / _USUAL_GAP

@@ -13,6 +13,7 @@ from torch.optim.lr_scheduler import LambdaLR
 
 from dsie_torch.data.bags import Bags
 from dsie_torch.nn import Component, Model
+from dsie_torch.nn.precision import Dense, fast_dtype, usual_size
 from dsie_torch.ragged import offsets_of, row_of_each, take_rows
 from dsie_torch.reading.lexicon import PAIRS, PARTS, STATISTICS, WORD, Lexicon
 from dsie_torch.reading.swaps import Swaps
@@ -25,7 +26,7 @@ _STEPS = 1, 2, 4  # between the tokens that each layer joins
 _DROPOUT, _DECAY = 0.25, 0.05
 # Embeddings are scaled down, and so learn slowly: at full speed they learn the table by heart.
 _EMBEDDING_SCALE = 0.2
-_STRETCH = 64  # tokens that the LSTM reads at once
+_STRETCHES = 16, 32, 64  # tokens that the LSTM reads at once
 _BATCH, _SMALLEST_BATCH, _STEPS_AN_EPOCH = 1_500, 400, 80  # tokens
 
 Draw = Callable[[np.random.Generator], np.ndarray]  # bool [bags] those that an epoch sees
@@ -43,9 +44,9 @@ class Windows:
 
 
 @lru_cache(16)
-def _masks(share: float, size: int, device: torch.device) -> torch.Tensor:
+def _masks(share: float, size: int, device: torch.device, dtype: torch.dtype) -> torch.Tensor:
     draws = torch.rand(size, generator=torch.Generator().manual_seed(0))
-    return ((draws >= share) / (1 - share)).to(device)
+    return ((draws >= share) / (1 - share)).to(device, dtype)
 
 
 def dropped(values: torch.Tensor, share: float) -> torch.Tensor:
@@ -53,9 +54,14 @@ def dropped(values: torch.Tensor, share: float) -> torch.Tensor:
     if not share:
         return values
     size = values.numel()
-    masks = _masks(share, 2 << max(size.bit_length(), 19), values.device)
+    masks = _masks(share, 2 << max(size.bit_length(), 19), values.device, values.dtype)
     start = int(torch.randint(len(masks) - size, ()))
     return values * masks[start : start + size].view_as(values)
+
+
+def _normed(norm: nn.Module, states: torch.Tensor) -> torch.Tensor:
+    weight, bias = (part.to(states.dtype) for part in norm.parameters())
+    return nn.functional.layer_norm(states, states.shape[1:], weight, bias)
 
 
 class TokenNetwork(Component):
@@ -67,11 +73,11 @@ class TokenNetwork(Component):
         self.swaps: Swaps | None = None  # while it learns
         self.features = nn.EmbeddingBag(len(lexicon.features) + 1, width, mode="sum", padding_idx=0)
         nn.init.normal_(self.features.weight, std=0.1 / _EMBEDDING_SCALE)
-        self.vectors = nn.Linear(lexicon.vectors.shape[1], width)
-        self.pairs = nn.Linear(2 * lexicon.vectors.shape[1], width, bias=False)
-        self.pretrained = encoder and nn.Linear(encoder.width, width)
-        self.entry = nn.Linear(width, width)
-        self.layers = nn.ModuleList(nn.Linear(3 * width, width) for _ in _STEPS)
+        self.vectors = Dense(lexicon.vectors.shape[1], width)
+        self.pairs = Dense(2 * lexicon.vectors.shape[1], width, bias=False)
+        self.pretrained = encoder and Dense(encoder.width, width)
+        self.entry = Dense(width, width)
+        self.layers = nn.ModuleList(Dense(3 * width, width) for _ in _STEPS)
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(len(_STEPS) + 1))
 
         self.memory = nn.LSTM(width, width // 2, batch_first=True, bidirectional=True)
@@ -79,17 +85,21 @@ class TokenNetwork(Component):
     def _remembered(self, states: torch.Tensor, windows: Windows) -> torch.Tensor:
         """An LSTM over short stretches, which unlike whole windows make a wide batch."""
         lengths = windows.behind + windows.ahead + 1
-        place = windows.behind % -(-lengths // -(-lengths // _STRETCH))
-        stretch = (place == 0).cumsum() - 1
-        cells = self.tensor(stretch * _STRETCH + place)
-        padded = states.new_zeros((stretch[-1] + 1) * _STRETCH, self.width).index_copy(
-            0, cells, states
-        )
-        return (
-            self.memory(padded.view(-1, _STRETCH, self.width))[0]
-            .flatten(0, 1)
-            .index_select(0, cells)
-        )
+        lengths = -(-lengths // -(-lengths // _STRETCHES[-1]))
+        place, kinds = windows.behind % lengths, np.searchsorted(_STRETCHES, lengths)
+        cells, shapes, size = np.zeros(len(place), np.int64), [], 0
+        for kind in np.unique(kinds).tolist():
+            own, length = kinds == kind, _STRETCHES[kind]
+            stretch = (place[own] == 0).cumsum() - 1
+            cells[own] = size + stretch * length + place[own]
+            shapes.append((usual_size(4 * int(stretch[-1] + 1)) // 4, length))
+            size += shapes[-1][0] * length
+        at = self.tensor(cells)
+        padded = states.new_zeros(size, self.width).index_copy_(0, at, states)
+        parts = zip(padded.split([rows * length for rows, length in shapes]), shapes, strict=True)
+        with torch.autocast(states.device.type, states.dtype, states.dtype != torch.float32):
+            read = [self.memory(part.view(*shape, -1))[0].flatten(0, 1) for part, shape in parts]
+        return torch.cat(read).index_select(0, at).to(states.dtype)
 
     def tensor(self, array: np.ndarray) -> torch.Tensor:
         return torch.as_tensor(array, device=self.entry.weight.device)
@@ -110,7 +120,7 @@ class TokenNetwork(Component):
             pairs *= draws >= 0.5
             vectors *= draws >= 0.2  # as for a word that the text never had
         states = _EMBEDDING_SCALE * self.features(ids, per_sample_weights=kept)
-        states = states + self.vectors(vectors) + self.pairs(pairs)
+        states = states.to(fast_dtype(ids.device)) + self.vectors(vectors) + self.pairs(pairs)
         if self.encoder and self.pretrained:
             states = states + self.pretrained(
                 dropped(self.encoder(windows), _DROPOUT * self.training)
@@ -124,12 +134,11 @@ class TokenNetwork(Component):
         the network learns from contexts and does not recall the table. `more` joins the embeddings.
         """
         share = _DROPOUT * self.training
-        states = self.entry(
-            dropped(self.norms[-1](self.embedded(windows, forgetting) + more), share)
-        )
+        states = self.embedded(windows, forgetting)
+        states = self.entry(dropped(_normed(self.norms[-1], (states + more).to(states)), share))
         behind, ahead = (self.tensor(room)[:, None] for room in (windows.behind, windows.ahead))
         for step, layer, norm in zip(_STEPS, self.layers, self.norms, strict=False):
-            own = norm(states)
+            own = _normed(norm, states)
             near = own.roll(step, 0) * (behind >= step), own, own.roll(-step, 0) * (ahead >= step)
             states = states + dropped(layer(torch.cat(near, 1)).relu(), share)
         states = states + 2 * self._remembered(
@@ -186,13 +195,14 @@ def trainer_for(
     bags: Bags,
     settings: TrainerSettings,
     seed: int,
-    fewest_steps: int,
+    steps: tuple[float, float],
     title: str | None,
     drawn: Draw | None = None,
 ) -> Trainer:
-    """With more epochs than `settings` has where they would make too few steps."""
+    """With more or fewer epochs than `settings` has, to keep within about so many `steps`."""
     sampler = _sampler(bags, drawn)
-    epochs = max(settings.epochs, -(-fewest_steps // len(sampler(np.random.default_rng(0)))))
+    fewest, most = np.ceil(np.divide(steps, len(sampler(np.random.default_rng(0)))))
+    epochs = int(np.clip(settings.epochs, fewest, most))
     model.to(settings.device or "cpu")
     assert settings.learning_rate is not None
     return Trainer(

@@ -129,20 +129,16 @@ class Naming:
 
     stemmer: str | None = None
 
-    def forms(self, words: list[str]) -> list[str]:
+    def forms(self, words: list[str]) -> np.ndarray:
         if self.stemmer:
             stem, lower = stemmer_of(self.stemmer).stemWords, [*map(_stemmable, words)]
             # Twice, since a name's own last letters can look like an ending: Ivanov, Ivanova.
             words = [own or word for own, word in zip(stem(stem(lower)), words, strict=True)]
-        return [*map(name_key, words)]
-
-    def letters(self, words: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        """The code points of their `forms`, flat, and the offsets."""
-        return _flat(self.forms(words))
+        return np.array([*map(name_key, words)], object)
 
     def of_words(self, words: list[str]) -> np.ndarray:
         """[words, (key, factor)] The key of a mark is 0."""
-        return _hashes(*self.letters(words))
+        return _hashes(*_flat(self.forms(words).tolist()))
 
     def of_spans(self, text: Text, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
         return _span_hashes(text.tokens, text.per_word(self.of_words), starts, ends)
@@ -150,7 +146,7 @@ class Naming:
     def spelt(self, names: Sequence[str]) -> list[str]:
         if self.stemmer:
             text = _words_of(names)
-            words = np.array(self.forms(text.words), object)[text.tokens].tolist()
+            words = self.forms(text.words)[text.tokens].tolist()
             forms = ["".join(words[a:b]) for a, b in pairwise(text.document_offsets.tolist())]
         else:
             forms = [*map(name_key, names)]
@@ -228,10 +224,12 @@ def _uninflected(codes: np.ndarray, offsets: np.ndarray, stems: np.ndarray) -> n
     return found
 
 
+def _semitic(words: list[str]) -> np.ndarray:
+    return np.array(["\u05d0" <= word[0] <= "\u064a" for word in words], bool)
+
+
 def _unprefixed(word: str) -> list[str]:
     """What may be left of a word without the particles that are joined to its front."""
-    if not "\u05d0" <= word[0] <= "\u064a":
-        return []
     key = name_key(word)
     cuts = range(1, min(_PROCLITIC_LETTERS, len(key) - 3) + 1)
     rests = [key[cut:] for cut in cuts if _PROCLITIC.fullmatch(key[:cut])]
@@ -311,8 +309,9 @@ class Matcher:
         [[1], [2], [0]]
         """
         (stems, bases), words = self._stems, text.per_word(self._naming.of_words)
-        stem = _uninflected(*text.per_word(self._naming.letters), stems.slots)
-        rests = [(at, rest) for at, word in enumerate(text.words) for rest in _unprefixed(word)]
+        stem = _uninflected(*_flat(text.per_word(self._naming.forms).tolist()), stems.slots)
+        semitic = np.flatnonzero(text.per_word(_semitic)).tolist()
+        rests = [(at, rest) for at in semitic for rest in _unprefixed(text.words[at])]
         if rests:
             owners, forms = np.array([at for at, _ in rests]), [rest for _, rest in rests]
             own = stems.find(self._naming.of_words(forms)[:, 0])

@@ -1,18 +1,17 @@
 """Tokenised text: what every finder, linker and scorer reads."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from dsie_torch.ragged import offsets_of, row_of_each, take_rows
 from dsie_torch.text.citing import cite
+from dsie_torch.text.memory import PerWord, remembered
 from dsie_torch.text.sentences import SentenceSplitter
 from dsie_torch.text.tokens import Vocabulary
-
-Value = TypeVar("Value")
 
 WINDOW = 400  # tokens that are read at once, about
 _SMALL, _CAPITAL, _STOP = 1, 2, 3
@@ -157,10 +156,10 @@ class Text:
     def _properties(self) -> dict[Any, Any]:
         return {}
 
-    def per_word(self, compute: Callable[[list[str]], Value]) -> Value:
-        """`compute(words)`, worked out once for this text."""
+    def per_word(self, compute: PerWord) -> np.ndarray:
+        """`compute(words)`, worked out once for each word."""
         if compute not in self._properties:
-            self._properties[compute] = compute(self.words)
+            self._properties[compute] = remembered(compute, self.words)
         return self._properties[compute]
 
     def sentence_of(self, positions: np.ndarray) -> np.ndarray:

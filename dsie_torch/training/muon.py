@@ -1,28 +1,33 @@
 """Muon (Jordan et al. 2024), which takes a small network further than Adam in few steps.
 
-Torch's own works in bfloat16, which is thirty times slower on a CPU that lacks it.
+Torch's own always works in bfloat16, which is thirty times slower on a CPU that lacks it.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
 import torch
 
+from dsie_torch.nn.precision import fast_dtype
+
 _MOMENTUM, _ROUNDS = 0.9, 5
 _POLYNOMIAL = 3.4445, -4.775, 2.0315  # the authors': it drives singular values to about 1
 
 
-def orthogonalised(matrix: torch.Tensor) -> torch.Tensor:
-    """Roughly `U @ Vh` of its singular value decomposition."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return orthogonalised(matrix.T).T
-    (linear, cubic, quintic), matrix = _POLYNOMIAL, matrix / (matrix.norm() + 1e-7)
+def orthogonalised(matrices: torch.Tensor) -> torch.Tensor:
+    """Roughly `U @ Vh` of the singular value decomposition of each. Wide ones cost less."""
+    (linear, cubic, quintic), norms = _POLYNOMIAL, torch.linalg.matrix_norm(matrices, keepdim=True)
+    matrices = (matrices / (norms + 1e-7)).to(fast_dtype(matrices.device))
     for _ in range(_ROUNDS):
-        gram = matrix @ matrix.T
-        matrix = matrix.addmm(
-            gram.addmm(gram, gram, beta=cubic, alpha=quintic), matrix, beta=linear
-        )
-    return matrix
+        gram = matrices @ matrices.mT
+        factor = (gram @ gram).mul_(quintic).add_(gram, alpha=cubic)
+        matrices = (factor @ matrices).add_(matrices, alpha=linear)
+    return matrices
+
+
+def _wide(matrix: torch.Tensor) -> torch.Tensor:
+    return matrix.T if matrix.shape[0] > matrix.shape[1] else matrix
 
 
 class Muon(torch.optim.Optimizer):
@@ -34,9 +39,16 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
+            alike = defaultdict(list)
             for weight in (own for own in group["params"] if own.grad is not None):
                 state = self.state[weight]
-                state["momentum"] = _MOMENTUM * state.get("momentum", 0) + weight.grad
-                update = orthogonalised(weight.grad + _MOMENTUM * state["momentum"])
-                weight.mul_(1 - group["lr"] * group["weight_decay"])
-                weight.sub_(update, alpha=0.2 * max(weight.shape) ** 0.5 * group["lr"])
+                state["momentum"] = weight.grad.add(state.get("momentum", 0), alpha=_MOMENTUM)
+                ahead = _wide(weight.grad.add(state["momentum"], alpha=_MOMENTUM))
+                alike[ahead.shape].append((_wide(weight), ahead))
+            for (_, width), own in alike.items():
+                weights, directions = zip(*own, strict=True)
+                for weight, update in zip(
+                    weights, orthogonalised(torch.stack(directions)), strict=True
+                ):
+                    weight.mul_(1 - group["lr"] * group["weight_decay"])
+                    weight.sub_(update, alpha=0.2 * width**0.5 * group["lr"])

@@ -51,8 +51,8 @@ def test_tempering_keeps_the_order_and_the_side_of_a_half():
 def test_muon_keeps_the_directions_and_levels_their_sizes(shape):
     matrix = torch.randn(shape, generator=torch.Generator().manual_seed(0))
     left, _, right = torch.linalg.svd(matrix, full_matrices=False)
-    sizes = left.T @ orthogonalised(matrix) @ right.T
-    torch.testing.assert_close(sizes, sizes.diag().diag(), atol=1e-4, rtol=0)
+    sizes = left.T @ orthogonalised(matrix).float() @ right.T
+    torch.testing.assert_close(sizes, sizes.diag().diag(), atol=0.05, rtol=0)
     assert ((sizes.diag() > 0.6) & (sizes.diag() < 1.25)).all()
 
 

@@ -1,0 +1,41 @@
+"""Matrix products in bfloat16, on the devices where that is several times faster."""
+
+from functools import cache
+
+import torch
+from torch import nn
+
+_SIZES = 4  # between one power of two and the next
+
+
+@cache
+def fast_dtype(device: torch.device) -> torch.dtype:
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
+
+
+def usual_size(size: int) -> int:
+    """One of a few sizes, a little above. The CPU compiles a bfloat16 kernel for each new shape.
+
+    >>> [usual_size(size) for size in (3, 100, 1_500)]
+    [16, 112, 1536]
+    """
+    step = max(16, (1 << size.bit_length()) // (2 * _SIZES))
+    return -(-size // step) * step
+
+
+class Dense(nn.Linear):
+    """From [rows, inputs]. The weights stay in float32, and the result has the `fast_dtype`."""
+
+    def forward(self, values: torch.Tensor) -> torch.Tensor:
+        dtype, rows = fast_dtype(values.device), len(values)
+        if dtype == torch.float32:
+            return super().forward(values)
+        values = values.to(dtype)
+        if spare := usual_size(rows) - rows:
+            values = torch.cat([values, values.new_zeros(spare, values.shape[1])])
+        bias = None if self.bias is None else self.bias.to(dtype)
+        return nn.functional.linear(values, self.weight.to(dtype), bias)[:rows]
