@@ -128,11 +128,12 @@ def _together(table: Table, places: np.ndarray, entities: np.ndarray) -> np.ndar
     return np.flatnonzero(np.diff(both.indptr))
 
 
-def _named(linked: Linked, matches: Matches | None, table: Table) -> tuple[np.ndarray, np.ndarray]:
+def _named(
+    text: Text, starts: np.ndarray, entities: np.ndarray, matches: Matches | None, table: Table
+) -> tuple[np.ndarray, np.ndarray]:
     """Where the text may name the table's entities, in any case and sense, and which."""
-    entities, starts = linked.links.entities, linked.found.start
     if matches:
-        found = table.occurrences(linked.text)
+        found = table.occurrences(text)
         found = found.take(table.kind[found.name] != GUESS)
         meant, offsets = table.meanings(found.name)
         entities = np.concatenate([entities, matches.entity, meant])
@@ -266,15 +267,23 @@ class Judge:
         )
 
     def statements(self, shard: Shard) -> Statements:
-        text, matches = shard.text, self.reader.matches(shard.text)
-        linked = self.read(shard, matches)
+        matches = self.reader.matches(shard.text)
+        read = self.reader.skimmer and self.reader.skimmer(shard, matches)
+        linked = self.read(*read[:2]) if read else self.read(shard, matches)
         votes, scored = self.votes(linked)
+        starts = linked.found.start
+        if read:
+            votes = votes[read.whole[starts[votes[[0, 1]]]].all(axis=1)]
+            starts, text = read.origins[starts], shard.text
+        else:
+            text = linked.text
         passages = self._evidence(linked, votes)
-        starts, entities = _named(linked, matches, self.table)
+        starts, entities = _named(text, starts, linked.links.entities, matches, self.table)
         sizes = Counter(
             documents=len(text.documents),
             sentences=len(text.sentence_offsets) - 1,
             tokens=len(text.tokens),
+            tokens_read=len(linked.text.tokens),
             mentions=len(linked.found),
             pairs=scored,
         )
@@ -284,7 +293,7 @@ class Judge:
             np.unique(entities),
             _together(self.table, text.document_of(starts), entities),
             sizes,
-            _together(self.table, linked.text.sentence_of(starts), entities),
+            _together(self.table, text.sentence_of(starts), entities),
             _short_forms(linked) if self.merges else _NO_SHORT_FORMS,
             passages,
         )

@@ -17,6 +17,11 @@ def fast_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
+def in_fast_dtype(device: torch.device) -> torch.autocast:
+    """A context for layers that are not `Dense`."""
+    return torch.autocast(device.type, torch.bfloat16, fast_dtype(device) == torch.bfloat16)
+
+
 def usual_size(size: int) -> int:
     """One of a few sizes, a little above. The CPU compiles a bfloat16 kernel for each new shape.
 

@@ -1,6 +1,7 @@
 """Learn from documents and a table: a reader of mentions, and a model of their relations."""
 
 import copy
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from dsie_torch.data.bags import Bags
 from dsie_torch.encoding.encoder import TextEncoder
 from dsie_torch.encoding.learning import LAYER_SHARE
 from dsie_torch.errors import require
+from dsie_torch.facts.statements import Judge
 from dsie_torch.io.corpus import NA
 from dsie_torch.nn import Model
 from dsie_torch.nn.model import usable_device
@@ -25,9 +27,11 @@ from dsie_torch.reading.learning import (
     network_bags,
 )
 from dsie_torch.reading.lists import learn_joiners
+from dsie_torch.reading.mentions import Shard
 from dsie_torch.reading.pairs import by_entities, labelled, sentence_pairs
 from dsie_torch.reading.pretrained import TokenStates, default_encoder
 from dsie_torch.reading.reader import Linked, Reader
+from dsie_torch.reading.skimming import Heard, Skimmer
 from dsie_torch.reading.study import Study
 from dsie_torch.reading.tokens import Windows, in_batches
 from dsie_torch.settings import DataSettings, NetworkSettings
@@ -109,6 +113,16 @@ def _network_metrics(
             "missing_in_kb": reports[-1].missing_in_kb,
         },
     }
+
+
+def learn_skimmer(model: Model, reader: Reader, sample: Iterable[Shard]) -> Skimmer | None:
+    judge, parts = Judge(model, reader, Judge.usual_min_score), []
+    for shard in sample:
+        linked = judge.read(shard, reader.matches(shard.text))
+        votes = judge.votes(linked)[0]
+        columns = (votes[name].to_numpy() for name in ("chance", "label"))
+        parts.append(Heard(shard.text, linked.found.start[votes[[0, 1]]], *columns))
+    return Skimmer.of(parts)
 
 
 def learn(

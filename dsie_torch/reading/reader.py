@@ -17,6 +17,7 @@ from dsie_torch.reading.finder import LearnedFinder
 from dsie_torch.reading.linking import Links, ShortForms, by_ids, only_endings, surnames
 from dsie_torch.reading.matching import TRUSTING, Matches, Trust, match
 from dsie_torch.reading.mentions import Found, Shard, TableFinder, found_by
+from dsie_torch.reading.skimming import Skimmer
 from dsie_torch.table import Table
 from dsie_torch.text.naming import readable
 from dsie_torch.text.text import Text
@@ -86,14 +87,15 @@ class Reader(Component):
         trust: Trust | None = TRUSTING,
         joiners: np.ndarray | None = None,
         verdicts: list[Verdict] | None = None,
+        skimmer: Skimmer | None = None,
     ) -> None:
         super().__init__()
         self.table, self.finder, self.linker = table, finder, linker or ShortForms()
-        self.trust, self.joiners, self.verdicts = trust, joiners, verdicts
+        self.trust, self.joiners, self.verdicts, self.skimmer = trust, joiners, verdicts, skimmer
 
     def replacing(self, **parts: Any) -> "Reader":
         """Another reader, with those of `parts` that are not None in place of its own."""
-        names = "table", "finder", "linker", "trust", "joiners", "verdicts"
+        names = "table", "finder", "linker", "trust", "joiners", "verdicts", "skimmer"
         own = {name: getattr(self, name) for name in names}
         return Reader(**own | {name: part for name, part in parts.items() if part is not None})
 

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from dsie_torch.errors import InputError
-from dsie_torch.keys import row_keys
+from dsie_torch.keys import row_keys, span_keys
 from dsie_torch.ragged import offsets_of, row_of_each, take_rows
-from dsie_torch.reading.lexicon import Lexicon
+from dsie_torch.reading.lexicon import Lexicon, forms_of
 from dsie_torch.reading.matching import Matches, Trust, match, uses_of
 from dsie_torch.reading.mentions import Found, Shard, Spool
 from dsie_torch.reading.pairs import wordings
@@ -22,7 +22,7 @@ from dsie_torch.text.text import Text
 
 _SAMPLE = 4_000_000  # tokens that decide the language, and give the words their vectors
 _STEMMING_GAIN, _SLACK = 1.05, 10  # in the pairs that meet
-_MOST_A_PAIR = 20  # windows
+_MOST_A_PAIR = 30  # windows
 _NESTED = 0.1  # of the pairs, those that meet only inside a longer name, from which names may nest
 # Text in which no pair meets, for each token in which one does: for the network, and at most.
 OTHERS, MOST_OTHERS = 0.25, 3.0
@@ -81,30 +81,45 @@ def _stemmed(sample: list[Text], table: Table, language: str) -> Table:
 
 
 def _capped(rows: pd.DataFrame) -> pd.DataFrame:
-    """Each wording once, in an order that the order of the documents does not change."""
-    rows = rows.sort_values(["far", "nested", "wording"], kind="stable").drop_duplicates(
-        ["pair", "shard", "window"]
+    """Each wording once, in an order that the order of the documents does not change.
+
+    Words that stand between many pairs are likely to state a fact. So they come first, but for
+    each pair only once, lest its commonest phrase crowd out the others.
+    """
+    rows = rows.sort_values(["far", "nested", "wording"], kind="stable")
+    rows = rows.drop_duplicates(["pair", "wording"])
+    again = rows.groupby(["pair", "between"]).cumcount()
+    pairs = (again == 0).groupby(rows["between"]).transform("sum")
+    order = np.lexsort(
+        (rows["gap"], -pairs / 2 ** again.clip(upper=30), rows["nested"], rows["far"])
     )
-    return rows.drop_duplicates(["pair", "wording"]).groupby("pair").head(_MOST_A_PAIR)
+    rows = rows.iloc[order].drop_duplicates(["pair", "shard", "window"])
+    return rows.groupby("pair").head(_MOST_A_PAIR)
 
 
-def _meetings(text: Text, matches: Matches, number: int) -> pd.DataFrame:
+def _meetings(text: Text, matches: Matches, table: Table, number: int) -> pd.DataFrame:
     at = matches.meetings
     spans, window = (
         np.stack([matches.start[at], matches.end[at]], 2),
         text.window_of(matches.start[at[:, 0]]),
     )
+    gaps = spans[:, 0, 1], np.maximum(spans[:, 0, 1], spans[:, 1, 0])
+    between = span_keys(forms_of(text)[text.tokens], *gaps)
     columns = {
         "pair": _pair_keys(matches.entity[at]),
         "far": text.sentence_of(spans[:, 1, 0]) > text.sentence_of(spans[:, 0, 1] - 1),
         "wording": wordings(text, spans),
+        "between": row_keys(between, table.tuples.find(row_keys(*matches.entity[at].T)) >= 0),
+        "gap": gaps[1] - gaps[0],
         "lowered": matches.lowered[at].any(axis=1),
         "nested": ~matches.outermost[at].all(axis=1),
         "shard": np.full(len(at), number),
         "window": window,
         "tokens": np.diff(text.windows)[window],
     }
-    return pd.DataFrame(columns).groupby("lowered", group_keys=False)[list(columns)].apply(_capped)
+    rows = pd.DataFrame(columns)
+    kinds = rows[~rows["lowered"]], rows[rows["lowered"]]
+    return pd.concat([_capped(kinds[0]), _capped(kinds[1]) if len(kinds[1]) else None])
 
 
 def _others(text: Text, matches: Matches, number: int) -> pd.DataFrame:
@@ -128,7 +143,7 @@ def _others(text: Text, matches: Matches, number: int) -> pd.DataFrame:
 def _survey(table: Table, numbered: tuple[int, Shard]) -> tuple[Any, ...]:
     number, text = numbered[0], numbered[1].text
     matches = match(text, table, inflected=True)
-    windows = _meetings(text, matches, number), _others(text, matches, number)
+    windows = _meetings(text, matches, table, number), _others(text, matches, number)
     return *windows, uses_of(text, matches, table), np.unique(matches.entity)
 
 

@@ -13,7 +13,7 @@ from torch.optim.lr_scheduler import LambdaLR
 
 from dsie_torch.data.bags import Bags
 from dsie_torch.nn import Component, Model
-from dsie_torch.nn.precision import Dense, fast_dtype, usual_size
+from dsie_torch.nn.precision import Dense, fast_dtype, in_fast_dtype, usual_size
 from dsie_torch.ragged import offsets_of, row_of_each, take_rows
 from dsie_torch.reading.lexicon import PAIRS, PARTS, STATISTICS, WORD, Lexicon
 from dsie_torch.reading.swaps import Swaps
@@ -26,7 +26,7 @@ _STEPS = 1, 2, 4  # between the tokens that each layer joins
 _DROPOUT, _DECAY = 0.25, 0.05
 # Embeddings are scaled down, and so learn slowly: at full speed they learn the table by heart.
 _EMBEDDING_SCALE = 0.2
-_STRETCHES = 16, 32, 64  # tokens that the LSTM reads at once
+_STRETCH = 64  # tokens that the LSTM reads at once
 _BATCH, _SMALLEST_BATCH, _STEPS_AN_EPOCH = 1_500, 400, 80  # tokens
 
 Draw = Callable[[np.random.Generator], np.ndarray]  # bool [bags] those that an epoch sees
@@ -79,27 +79,22 @@ class TokenNetwork(Component):
         self.entry = Dense(width, width)
         self.layers = nn.ModuleList(Dense(3 * width, width) for _ in _STEPS)
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(len(_STEPS) + 1))
-
-        self.memory = nn.LSTM(width, width // 2, batch_first=True, bidirectional=True)
+        self.memory = nn.ModuleList(nn.LSTM(width, width // 2, batch_first=True) for _ in range(2))
 
     def _remembered(self, states: torch.Tensor, windows: Windows) -> torch.Tensor:
         """An LSTM over short stretches, which unlike whole windows make a wide batch."""
         lengths = windows.behind + windows.ahead + 1
-        lengths = -(-lengths // -(-lengths // _STRETCHES[-1]))
-        place, kinds = windows.behind % lengths, np.searchsorted(_STRETCHES, lengths)
-        cells, shapes, size = np.zeros(len(place), np.int64), [], 0
-        for kind in np.unique(kinds).tolist():
-            own, length = kinds == kind, _STRETCHES[kind]
-            stretch = (place[own] == 0).cumsum() - 1
-            cells[own] = size + stretch * length + place[own]
-            shapes.append((usual_size(4 * int(stretch[-1] + 1)) // 4, length))
-            size += shapes[-1][0] * length
-        at = self.tensor(cells)
-        padded = states.new_zeros(size, self.width).index_copy_(0, at, states)
-        parts = zip(padded.split([rows * length for rows, length in shapes]), shapes, strict=True)
-        with torch.autocast(states.device.type, states.dtype, states.dtype != torch.float32):
-            read = [self.memory(part.view(*shape, -1))[0].flatten(0, 1) for part, shape in parts]
-        return torch.cat(read).index_select(0, at).to(states.dtype)
+        place = windows.behind % -(-lengths // -(-lengths // _STRETCH))
+        stretch = (place == 0).cumsum() - 1
+        sizes, read = np.bincount(stretch), []
+        shape = usual_size(4 * len(sizes)) // 4, usual_size(int(sizes.max()))
+        # Padding comes last in both directions, so that no state depends on the rest of its batch.
+        for lstm, own in zip(self.memory, (place, sizes[stretch] - 1 - place), strict=True):
+            cells = self.tensor(stretch * shape[1] + own)
+            padded = states.new_zeros(shape[0] * shape[1], self.width).index_copy_(0, cells, states)
+            with in_fast_dtype(states.device):
+                read.append(lstm(padded.view(*shape, -1))[0].flatten(0, 1).index_select(0, cells))
+        return torch.cat(read, 1).to(states.dtype)
 
     def tensor(self, array: np.ndarray) -> torch.Tensor:
         return torch.as_tensor(array, device=self.entry.weight.device)
@@ -201,8 +196,8 @@ def trainer_for(
 ) -> Trainer:
     """With more or fewer epochs than `settings` has, to keep within about so many `steps`."""
     sampler = _sampler(bags, drawn)
-    fewest, most = np.ceil(np.divide(steps, len(sampler(np.random.default_rng(0)))))
-    epochs = int(np.clip(settings.epochs, fewest, most))
+    fewest, most = np.divide(steps, len(sampler(np.random.default_rng(0))))
+    epochs = int(max(np.ceil(fewest), min(settings.epochs, np.round(most))))
     model.to(settings.device or "cpu")
     assert settings.learning_rate is not None
     return Trainer(

@@ -116,6 +116,19 @@ class Text:
             known_spacing=self.spacing[positions],
         )
 
+    def thinned(self, kept: np.ndarray) -> "Text":
+        """Only the `kept` tokens, of which each sentence has one. The characters all stay."""
+        before, source = np.append(0, kept.cumsum()), self.characters
+        text = replace(
+            self,
+            tokens=self.tokens[kept],
+            sentence_offsets=before[self.sentence_offsets],
+            document_offsets=before[self.document_offsets],
+            source=replace(source, starts=source.starts[kept], ends=source.ends[kept]),
+        )
+        vars(text).update(windows=np.unique(before[self.windows]), _properties=self._properties)
+        return text
+
     def around_names(self, starts: np.ndarray, ends: np.ndarray) -> "Text":
         """With the sentence ends that some names show: spans that are in order and apart.
 

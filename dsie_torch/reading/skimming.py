@@ -1,0 +1,142 @@
+"""Most sentences of a large text state nothing. A linear model learns from the reader which do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import optimize, sparse, special
+
+from dsie_torch.keys import KeyTable, first_positions, row_keys
+from dsie_torch.ragged import row_of_each
+from dsie_torch.reading.lexicon import forms_of, shapes_of
+from dsie_torch.reading.matching import Matches
+from dsie_torch.reading.mentions import Shard
+from dsie_torch.text.spellings import capitals_of
+from dsie_torch.text.text import Text
+
+_SLOTS, _FEWEST_USES = 1 << 18, 3  # of hashed features
+_PENALTY, _ROUNDS, _FOLDS, _USUAL_LENGTH = 10.0, 40, 4, 25
+_TELLING, _LIKELY = 0.3, 0.5  # chances, from which a passage is wanted; and must not be lost
+_LOST, _LOST_OF_ONE = 0.02, 0.1  # of the likely passages; and of those of any one relation
+_MOST_READ = 0.8  # of the tokens, above which skimming saves too little
+_NAME = 4  # tokens on each side of a word that may spell out its name
+
+
+def _features(text: Text) -> sparse.csr_array:
+    """[sentences, slots] Words; and runs of them, in which all names of one shape are alike."""
+    form, shape = forms_of(text)[text.tokens], shapes_of(text)[text.tokens]
+    word = np.where(capitals_of(text, np.arange(len(form))) > 0, shape, form)
+    goes_on = np.ones(len(form), bool)
+    goes_on[text.sentence_offsets[1:] - 1] = False
+
+    def after(keys: np.ndarray) -> np.ndarray:
+        return np.roll(keys, -1) * goes_on
+
+    kinds = (form, shape), (word, after(word), 1), (shape, after(shape), after(after(shape)), 2)
+    slots = np.stack([row_keys(*kind) for kind in kinds], 1).ravel() & (_SLOTS - 1)
+    lengths = np.diff(text.sentence_offsets)
+    values = np.sqrt(_USUAL_LENGTH / lengths, dtype=np.float32).repeat(len(kinds) * lengths)
+    offsets = len(kinds) * text.sentence_offsets
+    return sparse.csr_array((values, slots, offsets), (len(lengths), _SLOTS))
+
+
+def _fitted(features: sparse.csr_array, targets: np.ndarray) -> np.ndarray:
+    """The weights of a logistic regression, but for its bias."""
+    used = np.flatnonzero(np.bincount(features.indices, minlength=_SLOTS) >= _FEWEST_USES)
+    features, weights = features[:, used], np.zeros(_SLOTS, np.float32)
+
+    def loss(own: np.ndarray) -> tuple[float, np.ndarray]:
+        odds, pull = features @ own[1:].astype(np.float32) + own[0], _PENALTY * own[1:]
+        errors = (special.expit(odds) - targets).astype(np.float32)
+        value = (np.logaddexp(0, odds) - targets * odds).sum() + pull @ own[1:] / 2
+        return value, np.append(errors.sum(), errors @ features + pull)
+
+    start, options = np.zeros(len(used) + 1), {"maxiter": _ROUNDS}
+    weights[used] = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x[
+        1:
+    ]
+    return weights
+
+
+class Heard(NamedTuple):
+    """The votes that a reader gave for a whole text."""
+
+    text: Text
+    starts: np.ndarray  # [votes, arity] of their mentions, in tokens
+    chances: np.ndarray
+    labels: np.ndarray
+
+
+def _spelling_out(text: Text, read: np.ndarray) -> np.ndarray:
+    """bool [tokens] Around the first use of each name that is `read`: `Mira Holt` for `Holt`."""
+    capital = capitals_of(text, np.arange(len(read))) > 0
+    at = np.flatnonzero(capital)
+    words = KeyTable().add(row_keys(text.document_of(at), text.tokens[at]))
+    firsts = at[first_positions(words)][np.bincount(words, read[at]) > 0]
+    bracket = np.isin(text.tokens, [at for at, word in enumerate(text.words) if word == "("])
+    longer = np.append(False, capital | bracket)[firsts] | np.append(capital, False)[firsts + 1]
+    firsts = firsts[longer & ~read[firsts]]
+    around = (firsts[:, None] + np.arange(-_NAME, _NAME + 1)).clip(0, len(read) - 1)
+    near = np.zeros(len(read), bool)
+    near[around[text.sentence_of(around) == text.sentence_of(firsts)[:, None]]] = True
+    return near
+
+
+class Skimmed(NamedTuple):
+    shard: Shard
+    matches: Matches | None
+    origins: np.ndarray  # [its tokens] in the full text
+    whole: np.ndarray  # bool [its tokens] in a sentence that was chosen
+
+
+@dataclass(frozen=True, eq=False)
+class Skimmer:
+    weights: np.ndarray
+    cut: float  # the least score of a sentence that is read
+
+    @classmethod
+    def of(cls, parts: Sequence[Heard]) -> "Skimmer | None":
+        """None if it would save little, or if too few passages show what it would lose."""
+        text = Text.joined([part.text for part in parts])
+        origins = np.cumsum([0, *(len(part.text.tokens) for part in parts)])
+        sentences = text.sentence_of(
+            np.concatenate([part.starts + at for part, at in zip(parts, origins, strict=False)])
+        )
+        chances, labels = (np.concatenate(own) for own in [*zip(*parts, strict=True)][2:])
+        if (likely := chances >= _LIKELY).sum() < 1 / _LOST:
+            return None
+        features = _features(text)
+        targets, unseen = np.zeros((2, features.shape[0]))
+        np.maximum.at(targets, sentences, np.minimum(chances / _TELLING, 1)[:, None])
+        folds, weights = text.window_of(text.sentence_offsets[:-1]) % _FOLDS, []
+        for fold in range(_FOLDS):
+            weights.append(_fitted(features[folds != fold], targets[folds != fold]))
+            unseen[folds == fold] = features[folds == fold] @ weights[-1]
+        needed, labels = unseen[sentences[likely]].min(axis=1), labels[likely]
+        groups = [(needed[labels == label], _LOST_OF_ONE) for label in np.unique(labels)]
+        cut = min(np.quantile(*group, method="lower") for group in [*groups, (needed, _LOST)])
+        read = np.average(unseen >= cut, weights=np.diff(text.sentence_offsets))
+        return cls(np.mean(weights, axis=0), float(cut)) if read <= _MOST_READ else None
+
+    def __call__(self, shard: Shard, matches: Matches | None) -> Skimmed:
+        """With only the chosen sentences, and as much of the others as links their names."""
+        text = shard.text
+        chosen = _features(text) @ self.weights >= self.cut
+        chosen |= shard.marked[text.document_of(text.sentence_offsets[:-1])]
+        whole = chosen[row_of_each(text.sentence_offsets)]
+        kept = whole | _spelling_out(text, whole)
+        kept[text.sentence_offsets[1:] - 1] = True  # so that sentences stay as far apart
+        before = np.append(0, kept.cumsum())
+        given = replace(shard.given, start=before[shard.given.start], end=before[shard.given.end])
+        if matches:
+            start, end = before[matches.start], before[matches.end]
+            intact = end - start == matches.end - matches.start
+            columns = (column[intact] for column in (start, end, *matches[2:-1]))
+            matches = Matches._make([*columns, matches.meetings[:0]])
+        return Skimmed(
+            Shard(text.thinned(kept), given, shard.marked),
+            matches,
+            np.flatnonzero(kept),
+            whole[kept],
+        )
