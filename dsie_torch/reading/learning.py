@@ -119,8 +119,9 @@ def _shared_wordings(pairs: Pairs, bags: Bags) -> tuple[np.ndarray, float]:
     cells = np.unique(np.stack([keys.ravel(), pair.repeat(keys.shape[1])], 1), axis=0)
     distinct, counts = np.unique(cells[:, 0], return_counts=True)
     shared = distinct[(counts > 1) & (distinct != 0)]
-    repeated = np.bincount(pair, np.isin(keys[:, 0], shared)) > 0
-    return shared, float(1 - repeated.mean())
+    closest = keys[own.offsets[:-1], 0]
+    new = ~np.isin(closest[closest != 0], shared)
+    return shared, float(new.mean()) if len(new) else 1.0
 
 
 def network_bags(study: Study, linked: Linked) -> tuple[Pairs, Bags]:

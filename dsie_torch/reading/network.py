@@ -142,7 +142,7 @@ class PairNetwork(Scorer):
 
     Args:
         wordings: keys of `Layout.wordings` that several of the table's pairs have.
-        novelty: the share of the table's pairs whose wording no other has.
+        novelty: of the passages in which its pairs stand close, those with a wording of their own.
     """
 
     rows_a_call, reads_documents = 16_000, True
