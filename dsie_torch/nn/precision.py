@@ -43,4 +43,5 @@ class Dense(nn.Linear):
         if spare := usual_size(rows) - rows:
             values = torch.cat([values, values.new_zeros(spare, values.shape[1])])
         bias = None if self.bias is None else self.bias.to(dtype)
-        return nn.functional.linear(values, self.weight.to(dtype), bias)[:rows]
+        result = nn.functional.linear(values, self.weight.to(dtype), bias)
+        return result[:rows] if spare else result

@@ -148,9 +148,13 @@ class Lexicon:
         return cls(np.concatenate(kept), *_vectors(Text.joined(others)))
 
     @cached_property
-    def _tables(self) -> tuple[KeyTable, KeyTable, np.ndarray]:
-        padded = np.pad(self.vectors.astype(np.float32), ((0, 1), (0, 0)))
-        return KeyTable(self.features), KeyTable(self.forms), padded
+    def _tables(self) -> tuple[KeyTable, KeyTable]:
+        return KeyTable(self.features), KeyTable(self.forms)
+
+    @cached_property
+    def padded(self) -> np.ndarray:
+        """The vectors after a row of zeros, which is for any form that it lacks."""
+        return np.pad(self.vectors, ((1, 0), (0, 0)))
 
     def ids_of(
         self, text: Text, tokens: np.ndarray, positions: np.ndarray, first: np.ndarray
@@ -160,11 +164,10 @@ class Lexicon:
         return self._tables[0].find(keys.ravel()).reshape(keys.shape) + 1
 
     def vectors_of(self, text: Text, words: np.ndarray) -> np.ndarray:
-        _, forms, vectors = self._tables
-        return vectors[forms.find(forms_of(text)[words])]
+        return self.padded[self._tables[1].find(forms_of(text)[words]) + 1].astype(np.float32)
 
-    def pair_vectors(self, text: Text, tokens: np.ndarray, first: np.ndarray) -> np.ndarray:
-        """[tokens, 2 * width] Of each token with the one before it, and with the one after."""
-        (_, forms, vectors), form = self._tables, forms_of(text)[tokens]
+    def rows_of(self, text: Text, tokens: np.ndarray, first: np.ndarray) -> np.ndarray:
+        """[tokens, 3] in `padded`: its word, and that with the one before, and the one after."""
+        forms, form = self._tables[1], forms_of(text)[tokens]
         before = np.where(first, -1, forms.find(row_keys(np.roll(form, 1), form)))
-        return vectors[np.stack([before, np.roll(before, -1)], 1)].reshape(len(tokens), -1)
+        return np.stack([forms.find(form), before, np.roll(before, -1)], 1) + 1

@@ -115,6 +115,7 @@ class Skimmer:
             unseen[folds == fold] = features[folds == fold] @ weights[-1]
         needed, labels = unseen[sentences[likely]].min(axis=1), labels[likely]
         groups = [(needed[labels == label], _LOST_OF_ONE) for label in np.unique(labels)]
+        groups = [group for group in groups if len(group[0]) >= 1 / _LOST_OF_ONE]
         cut = min(np.quantile(*group, method="lower") for group in [*groups, (needed, _LOST)])
         read = np.average(unseen >= cut, weights=np.diff(text.sentence_offsets))
         return cls(np.mean(weights, axis=0), float(cut)) if read <= _MOST_READ else None

@@ -59,6 +59,16 @@ def dropped(values: torch.Tensor, share: float) -> torch.Tensor:
     return values * masks[start : start + size].view_as(values)
 
 
+@lru_cache(4)
+def _table(lexicon: Lexicon, device: torch.device) -> torch.Tensor:
+    return torch.from_numpy(lexicon.padded).to(device, fast_dtype(device))
+
+
+def _filled(rows: np.ndarray) -> np.ndarray:
+    """With spare rows, at least one, so that `Dense` need not copy what they select."""
+    return np.pad(rows, ((0, usual_size(len(rows) + 1) - len(rows)), (0, 0)))
+
+
 def _normed(norm: nn.Module, states: torch.Tensor) -> torch.Tensor:
     weight, bias = (part.to(states.dtype) for part in norm.parameters())
     return nn.functional.layer_norm(states, states.shape[1:], weight, bias)
@@ -71,7 +81,7 @@ class TokenNetwork(Component):
         super().__init__()
         self.lexicon, self.width, self.encoder = lexicon, width, encoder
         self.swaps: Swaps | None = None  # while it learns
-        self.features = nn.EmbeddingBag(len(lexicon.features) + 1, width, mode="sum", padding_idx=0)
+        self.features = nn.EmbeddingBag(len(lexicon.features) + 1, width, mode="sum")
         nn.init.normal_(self.features.weight, std=0.1 / _EMBEDDING_SCALE)
         self.vectors = Dense(lexicon.vectors.shape[1], width)
         self.pairs = Dense(2 * lexicon.vectors.shape[1], width, bias=False)
@@ -103,42 +113,50 @@ class TokenNetwork(Component):
         text, tokens = windows.text, windows.text.tokens[windows.positions]
         if self.training and self.swaps:
             tokens = self.swaps(tokens, windows.positions, row_of_each(windows.offsets))
-        ids = self.tensor(self.lexicon.ids_of(text, tokens, windows.positions, windows.behind == 0))
-        vectors, kept = self.tensor(self.lexicon.vectors_of(text, tokens)), None
-        pairs = self.tensor(self.lexicon.pair_vectors(text, tokens, windows.behind == 0))
+        first, size = windows.behind == 0, len(tokens)
+        ids = self.tensor(self.lexicon.ids_of(text, tokens, windows.positions, first))
+        rows = self.tensor(_filled(self.lexicon.rows_of(text, tokens, first)))
+        table, kept = _table(self.lexicon, ids.device), (ids > 0).float()
+        vectors = table.index_select(0, rows[:, 0])
+        pairs = table.index_select(0, rows[:, 1:].flatten()).view(len(rows), -1)
         if self.training:
-            draws = torch.rand(len(ids), 1, device=ids.device) / forgetting
-            word, kept = draws >= 1, torch.ones(ids.shape, device=ids.device)
-            kept[:, WORD], kept[:, PARTS] = word, draws >= 0.75
-            kept[:, PAIRS] = word & torch.cat([word.roll(1), word.roll(-1)], 1)
-            vectors[:, :-STATISTICS] *= draws >= 0.5
-            pairs *= draws >= 0.5
-            vectors *= draws >= 0.2  # as for a word that the text never had
-        states = _EMBEDDING_SCALE * self.features(ids, per_sample_weights=kept)
-        states = states.to(fast_dtype(ids.device)) + self.vectors(vectors) + self.pairs(pairs)
+            draws = torch.rand(size, 1, device=ids.device) / forgetting
+            word = draws >= 1
+            kept[:, WORD] *= word
+            kept[:, PARTS] *= draws >= 0.75
+            kept[:, PAIRS] *= word & torch.cat([word.roll(1), word.roll(-1)], 1)
+            vectors[:size, :-STATISTICS] *= draws >= 0.5
+            pairs[:size] *= draws >= 0.5
+            vectors[:size] *= draws >= 0.2  # as for a word that the text never had
+        states = self.features(ids, per_sample_weights=_EMBEDDING_SCALE * kept).to(table.dtype)
+        states = states + (self.vectors(vectors) + self.pairs(pairs))[:size]
         if self.encoder and self.pretrained:
             states = states + self.pretrained(
                 dropped(self.encoder(windows), _DROPOUT * self.training)
             )
         return states
 
-    def forward(self, windows: Windows, forgetting: Any, more: Any = 0) -> torch.Tensor:
+    def forward(self, windows: Windows, forgetting: Any, more: Any = None) -> torch.Tensor:
         """[tokens, width]
 
         `forgetting` is the chance that a training step does not see which word a token is, so that
         the network learns from contexts and does not recall the table. `more` joins the embeddings.
         """
-        share = _DROPOUT * self.training
-        states = self.embedded(windows, forgetting)
-        states = self.entry(dropped(_normed(self.norms[-1], (states + more).to(states)), share))
-        behind, ahead = (self.tensor(room)[:, None] for room in (windows.behind, windows.ahead))
+        states, share = self.embedded(windows, forgetting), _DROPOUT * self.training
+        states, own = states if more is None else states + more.to(states), np.arange(len(states))
+        spare = usual_size(len(own) + 1) - 1  # the last row stands for all beyond a window
+        states = nn.functional.pad(states, (0, 0, 0, spare + 1 - len(own)))
+        states = self.entry(dropped(_normed(self.norms[-1], states), share))
         for step, layer, norm in zip(_STEPS, self.layers, self.norms, strict=False):
-            own = _normed(norm, states)
-            near = own.roll(step, 0) * (behind >= step), own, own.roll(-step, 0) * (ahead >= step)
-            states = states + dropped(layer(torch.cat(near, 1)).relu(), share)
-        states = states + 2 * self._remembered(
-            dropped(nn.functional.layer_norm(states, [self.width]), share), windows
-        )
+            before = np.where(windows.behind >= step, own - step, spare)
+            after = np.where(windows.ahead >= step, own + step, spare)
+            normed, near = _normed(norm, states), _filled(np.stack([before, own, after], 1))
+            normed[spare] = 0
+            joined = normed.index_select(0, self.tensor(near.ravel())).view(len(near), -1)
+            states = states + dropped(layer(joined).relu_(), share)
+        states = states[: len(own)]
+        normed = dropped(nn.functional.layer_norm(states, [self.width]), share)
+        states = states.add(self._remembered(normed, windows), alpha=2)
         return dropped(nn.functional.layer_norm(states, [self.width]) / 2, share)
 
 
