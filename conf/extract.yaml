@@ -19,6 +19,7 @@ model_dir: null     # apply this saved model instead of training one
 verdicts: null      # head, relation, tail, verdict (right or wrong), as the report downloads them
 relations: null     # relation, phrase: examples such as "{head} bought {tail}."
 previous: null      # the folder of an earlier run, to which these documents add
+resume: false       # go on with the run in out= after a kill; one that has ended is left as it is
 
 format: csv         # or tsv, parquet, jsonl; wide fills your table; ttl and neo4j add a graph
 min_score: null     # the lowest score that is listed: 0.3 for relations, 0 for types

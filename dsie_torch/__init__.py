@@ -9,7 +9,7 @@ from typing import Any
 _HOMES = {
     "InputError": "errors",
     "extract": "pipelines.extract",
-    "Extractor": "pipelines.extract",
+    "Extractor": "pipelines.extractor",
     "LearnSettings": "pipelines.learning",
     "extract_types": "pipelines.extract",
     "apply_types": "pipelines.extract",

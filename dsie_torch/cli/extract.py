@@ -1,30 +1,33 @@
 """`dsie extract`"""
 
-from dataclasses import asdict
+import json
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 from torch import nn
 
-from dsie_torch.cli.config import register_scorer, run_folder, run_settings, settings
+from dsie_torch.cli.config import in_sweep, register_scorer, run_folder, run_settings, settings
 from dsie_torch.cli.summary import print_notes, print_rows
 from dsie_torch.cli.train import recipe_of
 from dsie_torch.errors import require
+from dsie_torch.facts.history import FOLDER
 from dsie_torch.facts.missing_names import hints
-from dsie_torch.io.outputs import output_folder
+from dsie_torch.io.outputs import METRICS, output_folder
 from dsie_torch.nn import register
-from dsie_torch.pipelines.extract import (
-    Extractor,
-    ReadSettings,
-    extract,
-    extract_types,
-    refuse,
-)
+from dsie_torch.pipelines.checkpoint import ADVICE, ANOTHER_RUN, Checkpoint, run_id
+from dsie_torch.pipelines.extract import extract, extract_types
 from dsie_torch.pipelines.extraction import Extraction, results
+from dsie_torch.pipelines.extractor import Extractor, ReadSettings, refuse
 from dsie_torch.pipelines.learning import LearnSettings, network_of
 from dsie_torch.pipelines.recipe import CustomSettings
+from dsie_torch.settings import TrainerSettings
 from dsie_torch.table import COLUMNS
+from dsie_torch.training.ranks import under_torchrun
+from dsie_torch.training.serving import shared_passes
 
 _SHOWN = 5
 _READING = "min_score", "language", "spacy", "workers", "cluster"
@@ -40,6 +43,15 @@ _TRAINING = (
     "scorer.settings",
 )
 _RELATIONS = "held_out", "lists", "relations", "finder", "linker"
+_FILES = "facts", "aliases", "lists", "model_dir", "verdicts", "relations"
+# Keys that say where and when a run goes, and not what it finds.
+_PLACES = "out", "overwrite", "resume", "workers", "cluster"
+_ANY_RUN = "trainer.device", "trainer.checkpoint_seconds"
+
+
+@dataclass(frozen=True)
+class _Keys:
+    resume: bool
 
 
 def _typed() -> list[str]:
@@ -48,7 +60,7 @@ def _typed() -> list[str]:
 
 def _refuse_typed(groups: tuple[str, ...], reason: str) -> None:
     for key in _typed():
-        if key != "trainer.device" and any(f"{key}.".startswith(f"{group}.") for group in groups):
+        if key not in _ANY_RUN and any(f"{key}.".startswith(f"{group}.") for group in groups):
             refuse(key, reason)
 
 
@@ -96,13 +108,18 @@ def _learned(config: DictConfig, *sources: Any, **reading: Any) -> Extraction:
     )
 
 
-def _print_summary(result: Extraction, out: object) -> None:
-    metrics, columns = result.metrics, COLUMNS[result.extractor.arity]
-    for source in metrics["inputs"].values():
-        print_notes(source["path"], source["notes"])
+def _print_best(result: Extraction) -> None:
+    columns = COLUMNS[result.extractor.arity]
     best = result.facts.query("not in_kb").drop_duplicates(columns[1])[:_SHOWN]
     columns = tuple(f"{one}_name" if f"{one}_name" in best else one for one in columns)
     print_rows([(*row, f"{score:.3f}") for *row, score in best[[*columns, "score"]].to_numpy()])
+
+
+def _print_summary(metrics: dict[str, Any], out: Path, result: Extraction | None = None) -> None:
+    for source in metrics["inputs"].values():
+        print_notes(source["path"], source["notes"])
+    if result:
+        _print_best(result)
     print("{new:,} new facts and {known:,} known ones".format(**metrics["facts"]))
     if "new_since_previous" in metrics["facts"]:
         print(
@@ -124,10 +141,31 @@ def _print_summary(result: Extraction, out: object) -> None:
         print(line)
     if metrics["status"] != "ok":
         print(f"{metrics['status']}: {metrics['problem']}")
-    print(f"open {out}")
+    print(f"open {out / 'report.html'}")
 
 
-def run(config: DictConfig) -> None:
+def _run_id(config: DictConfig) -> str:
+    keys: Any = OmegaConf.to_container(config)
+    keys |= dict.fromkeys(("docs", "previous", *_FILES, *_PLACES))
+    keys["trainer"] |= {key.removeprefix("trainer."): None for key in _ANY_RUN}
+    files = [config[key] and Path(str(config[key])) for key in _FILES]
+    previous = config.previous and Path(str(config.previous)) / FOLDER
+    # The network takes the epochs that are typed, even if they are the default.
+    return run_id(config.docs, keys, "trainer.epochs" in _typed(), previous, *files)
+
+
+def _finished(out: Path, checkpoint: Checkpoint, overwrite: bool) -> dict[str, Any] | None:
+    """The metrics of this very run, if it has ended. Other results must be its to replace."""
+    if not (out / METRICS).exists():
+        return None
+    metrics = json.loads((out / METRICS).read_bytes())
+    if metrics.get("run_id") == checkpoint.run_id:
+        return metrics
+    require(overwrite or checkpoint.exists, f"{out} {ANOTHER_RUN}: {ADVICE}")
+    return None
+
+
+def _run(config: DictConfig, trainer: TrainerSettings) -> None:
     sources = config.docs, config.facts, config.aliases, config.lists
     require(
         config.facts or config.model_dir, "give facts=FILE to learn from, or model_dir=DIR to apply"
@@ -137,7 +175,28 @@ def run(config: DictConfig) -> None:
     reading |= {key: config[key] for key in ("verdicts", "previous")}
     names = results(config.format)
     inputs = *sources, config.model_dir, config.verdicts, config.relations
-    with output_folder(run_folder(config), "extract", names, overwrite, inputs) as out:
-        result = (_applied if config.model_dir else _learned)(config, *sources, **reading)
-        result.save(out, config.format)
-    _print_summary(result, out.path / "report.html")
+    resume, result = settings(_Keys, {"resume": config.resume}, "").resume, None
+    with output_folder(run_folder(config), "extract", names, overwrite or resume, inputs) as out:
+        identify = partial(_run_id, config)
+        held = Checkpoint(out.path, identify, trainer.checkpoint_seconds, resume, overwrite)
+        if resume and (metrics := _finished(out.path, held, overwrite)):
+            held.start(ADVICE)
+        else:
+            job = _applied if config.model_dir else _learned
+            result = job(config, *sources, checkpoint=held, **reading)
+            metrics = result.metrics
+            metrics["run_id"] = held.run_id
+            result.save(out, config.format)
+        held.remove()
+    _print_summary(metrics, out.path, result)
+
+
+def run(config: DictConfig) -> None:
+    trainer = settings(TrainerSettings, config.trainer, "trainer")
+    if under_torchrun():
+        require(not in_sweep(), "a sweep (-m) cannot run under torchrun")
+        for key in ("workers", "cluster"):
+            refuse(key, config[key] and "torchrun")
+    with shared_passes(trainer.device) as first:
+        if first:
+            _run(config, trainer)

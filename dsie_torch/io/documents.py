@@ -19,6 +19,7 @@ from dsie_torch.errors import InputError, require
 from dsie_torch.io import limits
 from dsie_torch.io.converters import converted, converter_of
 from dsie_torch.io.decoding import format_of
+from dsie_torch.io.extent import Extent
 from dsie_torch.io.files import StrPath
 from dsie_torch.io.ledger import without_results
 from dsie_torch.io.offsets import Mention, MentionCheck
@@ -191,12 +192,12 @@ def _converted_documents(file: Path, name: str, skipped: Counter[str]) -> Iterat
         yield Placed(part.id or places.file, part.text, part.mentions).at(places)
 
 
-def _file_documents(files: list[Path], skipped: Counter[str]) -> Iterator[Document]:
+def _file_documents(files: list[Path], skipped: Counter[str], extent: Extent) -> Iterator[Document]:
     """One scan or damaged file among many is noted. Only if none gives text is that an error."""
     others = {file for file in files if converter_of(file)}
     plain = dict.fromkeys(file for file in files if file not in others and not table_format(file))
     articles, problems, found = are_articles([*plain]), [], len(others) < len(files)
-    for file, name in zip(files, document_names(files), strict=True):
+    for file, name in zip(extent.through(files), document_names(files), strict=True):
         if file in plain:
             alone = len(plain) == 1
             for line, text, lines in plain_documents(file, alone, articles, skipped):
@@ -252,7 +253,7 @@ def _held_documents(source: Any, skipped: Counter[str]) -> Iterator[Document]:
 
 
 def read_documents(
-    source: DocumentSource, skipped: Counter[str] | None = None
+    source: DocumentSource, skipped: Counter[str] | None = None, extent: Extent | None = None
 ) -> Iterator[Document]:
     """Stream the documents of `source`, counting in `skipped` whatever is left out or odd.
 
@@ -260,7 +261,7 @@ def read_documents(
     """
     skipped = Counter() if skipped is None else skipped
     if files := document_files(source, skipped):
-        yield from _file_documents(files, skipped)
+        yield from _file_documents(files, skipped, extent or Extent(source))
         return
     held: Any = source
     rows = isinstance(held, pd.DataFrame) or isinstance(getattr(held, "column_names", 0), list)

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
+from weakref import WeakValueDictionary
 
 from xopen import xopen
 
@@ -20,6 +21,7 @@ from dsie_torch.scratch import scratch_folder
 
 StrPath = str | os.PathLike[str]
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_opened = WeakValueDictionary[Path, IO[bytes]]()
 
 
 def existing_file(path: StrPath) -> Path:
@@ -35,6 +37,7 @@ def open_bytes(path: StrPath) -> Iterator[IO[bytes]]:
     file = existing_file(path)
     try:
         with file.open("rb") as stored, xopen(stored, "rb", threads=0) as stream:
+            _opened[file] = stored
             yield metered(stream, stored, path)
     except Exception as error:
         # Each decompressor has an error class of its own, with no common base.
@@ -42,6 +45,12 @@ def open_bytes(path: StrPath) -> Iterator[IO[bytes]]:
         if damaged or type(error).__name__ in ("ZstdError", "IsalError", "error"):
             raise InputError(f"{path} cannot be read: {error}") from error
         raise
+
+
+def position_in(path: StrPath) -> int:
+    """How many of its stored bytes have been streamed, or 0 if it is not open."""
+    stored = _opened.get(existing_file(path))
+    return 0 if stored is None or stored.closed else stored.tell()
 
 
 def whole_bytes(path: StrPath) -> bytes:

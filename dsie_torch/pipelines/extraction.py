@@ -18,7 +18,7 @@ from dsie_torch.nn import Model
 from dsie_torch.table import COLUMNS
 
 if TYPE_CHECKING:
-    from dsie_torch.pipelines.extract import Extractor
+    from dsie_torch.pipelines.extractor import Extractor
 
 _SHARED = "score", "in_kb", "sentence", "document", "wordings", "sentence_start"
 _SOMETIMES = "in_previous", "verdict", "first_seen", "last_seen"

@@ -236,7 +236,8 @@ class Recipe:
     def for_network(self, typed: Iterable[str] = ()) -> "Recipe":
         """As `for_task`, for the network of `extract`. `typed` keys count even at their default."""
         scorer, trainer = self.scorer, self.trainer
-        keys = {*self._changes(), *typed} - {"trainer.epochs", "model.name", "trainer.device"}
+        read = {"trainer.epochs", "model.name", "trainer.device", "trainer.checkpoint_seconds"}
+        keys = {*self._changes(), *typed} - read
         if self.encoder:
             keys |= {f"scorer.{key}" for key in changed(scorer)}
         for key in sorted(keys):

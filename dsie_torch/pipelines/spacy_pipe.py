@@ -10,7 +10,7 @@ class FactsPipe:
     """Sets `doc._.facts`: a dict for each fact, best first, whose offsets count `doc.text`."""
 
     def __init__(self, model_dir: str, min_score: float | None, use_ents: bool) -> None:
-        from dsie_torch.pipelines.extract import Extractor
+        from dsie_torch.pipelines.extractor import Extractor
 
         self._extractor, self._use_ents = Extractor.load(model_dir), use_ents
         self._reading: dict[str, Any] = {"min_score": min_score, "workers": 1}

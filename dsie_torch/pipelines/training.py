@@ -224,7 +224,7 @@ def _fit(
     return Run(model, metrics, results)
 
 
-def _classes(recipe: Recipe) -> list[Any]:
+def scorer_classes(recipe: Recipe) -> list[Any]:
     own = recipe.scorer.imported() if isinstance(recipe.scorer, CustomSettings) else recipe.scorer
     return [own if isinstance(own, type) else type(own)]
 
@@ -288,7 +288,9 @@ def train(
         ranks.from_first(b"ended" if folder and folder.finished else b"")
         if folder and folder.finished:
             return Run(
-                Model.load(folder.path / "model", classes=_classes(recipe)), folder.finished, {}
+                Model.load(folder.path / "model", classes=scorer_classes(recipe)),
+                folder.finished,
+                {},
             )
         run = _fit(data, recipe, folder, progress, ranks)
         if folder:

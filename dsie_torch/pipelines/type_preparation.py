@@ -51,9 +51,10 @@ def bag_names(
     spool: Spool, dictionary: Table, data: DataSettings, where: Workers = AUTOMATIC
 ) -> Prepared:
     """A bag for each listed name that the documents use."""
-    capitals = learn_capitals((shard.text for shard in spool), dictionary)
+    capitals = learn_capitals((shard.text for shard in spool.shown("capitals")), dictionary)
     reader = Reader(dictionary, CapitalsFinder(capitals), Linker())
-    rows = sampled(map_shards(_rows, reader, spool, where), PROFILE_MENTIONS, _MOST_MENTIONS)
+    found = map_shards(_rows, reader, spool.shown("finding names"), where)
+    rows = sampled(found, PROFILE_MENTIONS, _MOST_MENTIONS)
     require(
         (rows["entity"] >= 0).any(),
         f"no name of the dictionary, such as {dictionary.spellings[0]!r}, occurs in the documents. "

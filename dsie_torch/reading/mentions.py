@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from dsie_torch.errors import require
 from dsie_torch.io.documents import Document, DocumentSource, read_documents
+from dsie_torch.io.extent import Extent
 from dsie_torch.io.store import load_record, save_record
 from dsie_torch.jit import kernel
 from dsie_torch.nn.components import Component
@@ -172,14 +173,14 @@ class Shard:
 
 
 def shards_of(
-    docs: DocumentSource, skipped: Counter[str], progress: bool = False
+    docs: DocumentSource, skipped: Counter[str], progress: bool = False, title: str = "reading"
 ) -> Iterator[list[Document]]:
-    quiet = None if progress else True
-    documents = tqdm(read_documents(docs, skipped), "reading", unit=" docs", disable=quiet, delay=2)
-    shards = document_groups(documents, _SHARD_CHARACTERS)
+    extent = Extent(docs)
+    shards = document_groups(read_documents(docs, skipped, extent), _SHARD_CHARACTERS)
     first = next(shards, [])
     require(first, "the documents hold no text")
-    return chain([first], shards)
+    shards = chain([first], shards)
+    return extent.shown(shards, title) if progress else shards
 
 
 def as_shard(_: None, part: Shard | list[Document]) -> Shard:
@@ -189,7 +190,8 @@ def as_shard(_: None, part: Shard | list[Document]) -> Shard:
 class Spool:
     """Shards kept on disk, so that several passes tokenise the text only once."""
 
-    def __init__(self, folder: Path, shards: Iterable[Shard]) -> None:
+    def __init__(self, folder: Path, shards: Iterable[Shard], progress: bool = False) -> None:
+        self._quiet = None if progress else True
         self._folder, self.count, self.tokens, self.has_ids = folder, 0, 0, False
         for shard in shards:
             save_record(shard, folder, str(self.count))
@@ -203,6 +205,9 @@ class Spool:
     def __iter__(self) -> Iterator[Shard]:
         return map(self.__getitem__, range(self.count))
 
+    def shown(self, title: str) -> Iterable[Shard]:
+        return tqdm(self, title, self.count, unit="part", disable=self._quiet, delay=2)
+
     def sample(self, tokens: int) -> Iterator[Shard]:
         """Evenly spread shards with about that many tokens in all."""
         wanted = min(self.count, -(-self.count * tokens // max(self.tokens, 1)))
@@ -211,7 +216,7 @@ class Spool:
 
 @contextmanager
 def spooled(
-    shards: Iterable[Shard | list[Document]], where: Workers = AUTOMATIC
+    shards: Iterable[Shard | list[Document]], where: Workers = AUTOMATIC, progress: bool = False
 ) -> Iterator[Spool]:
     with scratch_folder() as folder:
-        yield Spool(folder, map_shards(as_shard, None, shards, where))
+        yield Spool(folder, map_shards(as_shard, None, shards, where), progress)

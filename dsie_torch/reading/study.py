@@ -209,7 +209,8 @@ def study(
     sample = [shard.text for shard in spool.sample(_SAMPLE)]
     language = language or language_of(sample[0])
     table = _stemmed(sample, table, language)
-    met, unmet, uses, named = zip(*map_shards(_survey, table, enumerate(spool), where), strict=True)
+    shards = enumerate(spool.shown("surveying"))
+    met, unmet, uses, named = zip(*map_shards(_survey, table, shards, where), strict=True)
     trust, meetings = Trust.of(uses), pd.concat(met, ignore_index=True)
     meetings = _capped(meetings[trust.any_case | ~meetings["lowered"]])
     if meetings.empty:

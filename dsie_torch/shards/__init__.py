@@ -1,4 +1,4 @@
-"""Corpus passes as one function for each shard, run here, on local processes or on Dask."""
+"""Corpus passes as one function for each shard, run here, on processes, ranks or Dask."""
 
 from dsie_torch.shards.mapping import AUTOMATIC, Workers, map_shards
 

@@ -4,6 +4,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
+from contextvars import ContextVar
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, Protocol, TypeVar
@@ -42,6 +43,10 @@ class _Pool(Protocol):
     def close(self) -> None: ...
 
 
+# What makes a pool of the ranks from a function and its context, while others serve this one.
+sharing = ContextVar[Callable[..., _Pool] | None]("sharing", default=None)
+
+
 def _in_order(pool: _Pool, shards: Iterable[Any]) -> Iterator[Any]:
     tickets: deque[Any] = deque()
     with closing(pool):
@@ -67,6 +72,9 @@ def map_shards(
     >>> list(map_shards(pow, 2, range(4)))
     [1, 2, 4, 8]
     """
+    if workers == AUTOMATIC and (ranks := sharing.get()):
+        yield from _in_order(ranks(function, context), shards)
+        return
     if workers.cluster:
         from dsie_torch.shards.cluster import ClusterPool
 

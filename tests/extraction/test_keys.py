@@ -46,7 +46,7 @@ class Encoded(nn.Component):
         "perceptrons=0",
         "scorer=encoder scorer.sparse_share=0.1",
         "scorer=encoder trainer.epochs=2",
-        "scorer=sparse trainer.checkpoint_seconds=1",
+        "trainer.checkpoint_seconds=-1",
         "task=types language=en",
         "task=types held_out=0.2",
         "task=types scorer=network",
@@ -69,6 +69,12 @@ def test_python_refuses_the_same_and_passes_on_the_epochs():
         extract("absent", "absent.csv", perceptrons=0)
     with pytest.raises(InputError, match=r"trainer\.warmup_epochs has no effect"):
         extract("absent", "x", recipe=replace(DNMAR_AUTO, trainer=TrainerSettings(warmup_epochs=1)))
+    with pytest.raises(InputError, match="checkpoint_seconds has no effect with no checkpoint="):
+        extract(
+            "absent",
+            "x",
+            recipe=replace(DNMAR_AUTO, trainer=TrainerSettings(3, checkpoint_seconds=1)),
+        )
     assert replace(DNMAR_AUTO, trainer=TrainerSettings(7)).for_network().scorer.epochs == 7
     assert DNMAR_AUTO.for_network(["trainer.epochs"]).for_network().scorer.epochs == 3
 
