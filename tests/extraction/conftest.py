@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import pandas as pd
@@ -6,23 +7,13 @@ import pytest
 
 from dsie_torch import DNMAR_AUTO, extract
 from dsie_torch.data.example import write_example
-from dsie_torch.reading import finder, learning
 from dsie_torch.reading.capitals import CapitalsFinder
 from dsie_torch.settings import NetworkSettings
 
 # For tests in which quality is not the point: no network is trained.
 QUICK = {"recipe": replace(DNMAR_AUTO, scorer="sparse"), "finder": CapitalsFinder()}
+SAVED_NETWORK = Path(__file__).parents[1] / "model_folders/v2/extractor"
 ONE_NETWORK = replace(DNMAR_AUTO, scorer=NetworkSettings(networks=1))
-
-
-def tiny_network(*inputs, **keys):
-    """The default reader after a few steps, for tests in which only sameness counts."""
-    recipe = replace(DNMAR_AUTO, scorer=NetworkSettings(16, networks=1))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(learning, "_FINDER_WIDTH", 16)
-        for module in (finder, learning):
-            patch.setattr(module, "_STEPS", (1, 1))
-        return extract(*inputs, recipe=recipe, min_score=0.03, **keys)
 
 
 def triples(frame):

@@ -6,10 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+import torch
 
 from dsie_torch import DNMAR_AUTO, Extractor, InputError, Model, TrainerSettings, extract, nn
 from dsie_torch.encoding.encoder import TextEncoder
 from dsie_torch.reading import Found, Linker, MentionFinder
+from tests.extraction.conftest import QUICK, SAVED_NETWORK
 from tests.relations.conftest import cli  # noqa: F401
 
 FOLDERS = Path(__file__).parents[1] / "model_folders/v1"
@@ -77,6 +79,29 @@ def test_python_refuses_the_same_and_passes_on_the_epochs():
         )
     assert replace(DNMAR_AUTO, trainer=TrainerSettings(7)).for_network().scorer.epochs == 7
     assert DNMAR_AUTO.for_network(["trainer.epochs"]).for_network().scorer.epochs == 3
+
+
+def test_only_networks_choose_a_gpu(example, monkeypatch):
+    """The device is followed as far as the first tensor that would go there."""
+
+    def chosen(name):
+        if str(name) != "cpu":
+            raise InputError(f"took {name}")
+        return torch.device(name)
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr("dsie_torch.pipelines.extractor.usable_device", chosen)
+    with pytest.raises(InputError, match="took cuda"):
+        Extractor.load(SAVED_NETWORK)
+    assert Extractor.load(SAVED_NETWORK, "cpu").model.device.type == "cpu"
+    assert Extractor.load(FOLDERS / "likelihood").model.device.type == "cpu"
+    monkeypatch.setattr(
+        "dsie_torch.pipelines.extract.learn",
+        lambda _, recipe, *more: chosen(recipe.trainer.device or "none"),
+    )
+    for keys, device in (({}, "cuda"), (QUICK, "none")):
+        with pytest.raises(InputError, match=f"took {device}"):
+            extract(example.texts[:100], example.table, **keys)
 
 
 def test_own_finder_and_linker_are_trained_with_saved_and_loaded(cli, example, tmp_path):  # noqa: F811

@@ -2,18 +2,19 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 
 import pandas as pd
 import pytest
 
-from dsie_torch import MINTZ_STAR, InputError, extract, extract_types
+from dsie_torch import MINTZ_STAR, Extractor, InputError, extract, extract_types
 from dsie_torch.data.example import write_example
 from dsie_torch.facts.statements import Judge
 from dsie_torch.pipelines import checkpoint
 from dsie_torch.pipelines import extract as pipeline
 from dsie_torch.reading import mentions
 from dsie_torch.settings import TrainerSettings
-from tests.extraction.conftest import QUICK, tiny_network
+from tests.extraction.conftest import QUICK, SAVED_NETWORK
 from tests.relations.conftest import cli  # noqa: F401
 
 ALWAYS = "trainer.checkpoint_seconds=0"
@@ -125,9 +126,9 @@ def test_a_network_goes_on_from_python_with_the_same_documents_only(
     folder, work, monkeypatch, tmp_path
 ):
     texts = (folder / "docs/news.txt").read_text().split("\n\n")
-    whole, keys = tiny_network(texts, folder / "facts.csv", workers=1), {"workers": 1}
-    apply, shards = whole.extractor.extract, work.shards
-    keys |= {"min_score": 0.03, "checkpoint": tmp_path / "held"}
+    apply, keys = Extractor.load(SAVED_NETWORK).extract, {"checkpoint": tmp_path / "held"}
+    apply = partial(apply, workers=1)
+    whole, shards = apply(texts), work.shards
     monkeypatch.setattr(TrainerSettings, "checkpoint_seconds", 0)
     work.kill(apply, texts, **keys)
     with pytest.raises(InputError, match="other data"):

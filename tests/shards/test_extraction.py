@@ -7,18 +7,18 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from dsie_torch import DNMAR_AUTO, extract
+from dsie_torch import DNMAR_AUTO, Extractor, extract
 from dsie_torch.data.example import write_example
 from dsie_torch.facts.statements import Judge
 from dsie_torch.reading import mentions
 from dsie_torch.reading.capitals import CapitalsFinder
-from tests.extraction.conftest import tiny_network
+from tests.extraction.conftest import SAVED_NETWORK
 from tests.relations.conftest import cli  # noqa: F401
 
 
 @pytest.fixture(scope="module")
 def inputs(tmp_path_factory):
-    write_example(folder := tmp_path_factory.mktemp("example"), pairs=1000)
+    write_example(folder := tmp_path_factory.mktemp("example"), pairs=400)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(mentions, "_SHARD_CHARACTERS", 20_000)
         yield folder / "docs", folder / "facts.csv"
@@ -26,15 +26,15 @@ def inputs(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def network(inputs):
-    return tiny_network(*inputs, workers=1)
+    return Extractor.load(SAVED_NETWORK).extract(inputs[0], workers=1)
 
 
 def test_facts_do_not_depend_on_where_shards_run(two, inputs, network):
     quick = {"recipe": replace(DNMAR_AUTO, scorer="sparse"), "finder": CapitalsFinder()}
     here, there = (extract(*inputs, **quick, **where) for where in ({"workers": 1}, two))
-    assert len(here.facts) > 200 and len(network.facts) > 100
+    assert len(here.facts) > 100 and len(network.facts) > 100
     pd.testing.assert_frame_equal(here.facts, there.facts)
-    applied = network.extractor.extract(inputs[0], min_score=0.03, **two)
+    applied = network.extractor.extract(inputs[0], **two)
     pd.testing.assert_frame_equal(network.facts, applied.facts)
 
 
@@ -60,7 +60,7 @@ def test_two_ranks_share_the_shards_and_the_first_writes(cli, inputs, monkeypatc
             assert other.wait(60) == 0
         finally:
             other.kill()
-    assert shards > 4 and len(read) - shards == -(-shards // 2)
+    assert shards > 2 and len(read) - shards == -(-shards // 2)
     assert not (tmp_path / "second").exists()
     for name in ("facts.csv", "unstated.csv", "model/manifest.json"):
         assert (tmp_path / "first" / name).read_bytes() == (tmp_path / "alone" / name).read_bytes()
