@@ -24,6 +24,7 @@ resume: false       # go on with the run in out= after a kill; one that has ende
 format: csv         # or tsv, parquet, jsonl; wide fills your table; ttl and neo4j add a graph
 min_score: null     # the lowest score that is listed: 0.3 for relations, 0 for types
 held_out: 0.1       # share of the table's pairs hidden to estimate quality; 0 skips the estimate
+skim: null          # false reads every sentence; by default a large text is skimmed
 language: null      # such as en or ru; by default the text tells
 spacy: null         # a spaCy pipeline, such as en_core_web_sm
 finder:             # a mention finder of your own, as MODULE.CLASS, and its arguments

@@ -30,7 +30,7 @@ from dsie_torch.training.ranks import under_torchrun
 from dsie_torch.training.serving import shared_passes
 
 _SHOWN = 5
-_READING = "min_score", "language", "spacy", "workers", "cluster"
+_READING = "min_score", "language", "spacy", "skim", "workers", "cluster"
 # Keys, or groups of them, that only training reads; and those that typing does not.
 _TRAINING = (
     "model",

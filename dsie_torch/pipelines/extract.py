@@ -31,7 +31,7 @@ from dsie_torch.pipelines.extractor import (
     refuse,
     sample_of,
 )
-from dsie_torch.pipelines.learning import Learned, LearnSettings, learn, network_of
+from dsie_torch.pipelines.learning import Learned, LearnSettings, learn, learn_skimmer, network_of
 from dsie_torch.pipelines.recipe import DNMAR_AUTO, MINTZ_STAR, Recipe
 from dsie_torch.pipelines.training import check_scorer, scorer_classes, train
 from dsie_torch.pipelines.type_preparation import bag_names
@@ -79,7 +79,7 @@ def _taught_and_read(
     classes = [type(inner) for part in own for inner in part.modules()]
     classes += scorer_classes(recipe)
     anywhere = replace(recipe, trainer=replace(recipe.trainer, device=None))
-    run = anywhere, recipe.scorer, settings.min_score, settings.language, *run
+    run = anywhere, recipe.scorer, settings.min_score, settings.language, settings.skim, *run
     with checkpointed(checkpoint, recipe.trainer.checkpoint_seconds, docs, *run) as held:
         if saved := held.saved("learned"):
             (folder, about), device = saved, recipe.trainer.device
@@ -138,6 +138,8 @@ def extract(
         chosen = with_phrases(chosen, phrases.frame, recipe.seed) if phrases else chosen
         model, reader, metrics = learn(chosen, recipe, how, finder, linker, settings.progress)
         reader = reader.replacing(table=table, verdicts=judged or None)
+        if settings.skim or (settings.skim is None and chosen.large):
+            reader = reader.replacing(skimmer=learn_skimmer(model, reader, spool))
         text = {"language": chosen.language, "stemmed": bool(reader.table.naming.stemmer)}
         metrics["settings"] |= asdict(how) | text
         return Learned(model, reader, metrics), np.flatnonzero(hidden).tolist()
@@ -173,7 +175,9 @@ def extract_types(
     **reading: Any,
 ) -> Extraction:
     """Learn from the dictionary `facts` how `docs` use each type, and type all their names."""
-    settings = ReadSettings.of(reading, language="task=types", spacy="task=types")
+    settings = ReadSettings.of(
+        reading, **dict.fromkeys(("language", "spacy", "skim"), "task=types")
+    )
     recipe, skipped = _checked(recipe, "types", features, checkpoint), Counter[str]()
     data = DataSettings(task="types", features=features or recipe.features("types"))
     dictionary, notes = read_dictionary(facts, aliases)

@@ -52,6 +52,7 @@ class ReadSettings:
     min_score: float | None = None  # the lowest that is listed: 0.3 for relations, 0 for types
     language: str | None = None  # an ISO 639-1 code; by default the text's function words tell
     spacy: str | None = None  # a spaCy pipeline, to find and type the names
+    skim: bool | None = None  # pass over unpromising sentences; by default if the text was large
     encoding: str | None = None  # of text files; by default UTF-8
     workers: int | None = None
     cluster: str | None = None
@@ -191,7 +192,8 @@ class Extractor:
         # A linker whose mentions vote by rules of their own brings its judge.
         kind = getattr(self.reader.linker, "judge", TypeJudge if self.arity == 1 else Judge)
         (placed, where), table = self._placed(settings.where), self.reader.table
-        judge = kind(placed.model, placed.reader, settings.min_score or kind.usual_min_score)
+        reader = placed.reader.unskimming() if settings.skim is False else placed.reader
+        judge = kind(placed.model, reader, settings.min_score or kind.usual_min_score)
         if isinstance(shards, Spool):
             sample, shards = sample_of(shards), shards.shown("extracting")
         else:
@@ -219,6 +221,7 @@ class Extractor:
             more["new_since_previous"] = int((~facts["in_previous"] & ~facts["in_kb"]).sum())
         known = known_facts(judge.table, found, facts)[~judge.wrong]
         sizes = ("documents", "sentences", "tokens", "mentions", "pairs")[: 3 + self.arity]
+        sizes += ("tokens_read",) * bool(reader.skimmer)
         metrics = metrics | {
             "corpus": {name: found.sizes[name] for name in sizes},
             "facts": {
@@ -250,6 +253,9 @@ class Extractor:
         """Stream new documents. `facts` replaces the table that the extractor was trained with."""
         settings, skipped = ReadSettings.of(reading, language="a saved model"), Counter[str]()
         alone = aliases is None and lists is None
+        refuse(
+            "skim=true", settings.skim and not self.reader.skimmer and "a model that cannot skim"
+        )
         require(facts is not None or alone, "aliases= and lists= need facts=")
         refuse("lists", lists is not None and self.arity == 1 and "task=types")
         reader, notes = self.reader.replacing(finder=settings.finder()), Notes()
@@ -264,7 +270,7 @@ class Extractor:
             )
             table = replace(table, cased=reader.table.cased).stemmed(reader.table.naming)
             reader = reader.replacing(table=table)
-        run = self.model, reader, settings.min_score
+        run = self.model, reader, settings.min_score, settings.skim
         with checkpointed(checkpoint, TrainerSettings.checkpoint_seconds, docs, *run) as held:
             shards = shards_of(docs, skipped, settings.progress, "extracting")
             result = Extractor(self.model, reader).read(

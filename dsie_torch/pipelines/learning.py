@@ -1,7 +1,6 @@
 """Learn from documents and a table: a reader of mentions, and a model of their relations."""
 
 import copy
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
@@ -27,7 +26,7 @@ from dsie_torch.reading.learning import (
     network_bags,
 )
 from dsie_torch.reading.lists import learn_joiners
-from dsie_torch.reading.mentions import Shard
+from dsie_torch.reading.mentions import Spool
 from dsie_torch.reading.pairs import by_entities, labelled, sentence_pairs
 from dsie_torch.reading.pretrained import TokenStates, default_encoder
 from dsie_torch.reading.reader import Linked, Reader
@@ -38,7 +37,7 @@ from dsie_torch.settings import DataSettings, NetworkSettings
 from dsie_torch.training.supervised import fit_typer
 
 _MOST_IN_A_BAG, _SMALL_CORPUS = 50, 1_000  # candidates; below that, a feature seen once is kept
-_STANDARDISING = 4_000  # tokens
+_STANDARDISING, _SKIMMER_SAMPLE = 4_000, 900_000  # tokens
 
 
 @dataclass(frozen=True)
@@ -115,9 +114,9 @@ def _network_metrics(
     }
 
 
-def learn_skimmer(model: Model, reader: Reader, sample: Iterable[Shard]) -> Skimmer | None:
+def learn_skimmer(model: Model, reader: Reader, spool: Spool) -> Skimmer | None:
     judge, parts = Judge(model, reader, Judge.usual_min_score), []
-    for shard in sample:
+    for shard in spool.sample(_SKIMMER_SAMPLE):
         linked = judge.read(shard, reader.matches(shard.text))
         votes = judge.votes(linked)[0]
         columns = (votes[name].to_numpy() for name in ("chance", "label"))

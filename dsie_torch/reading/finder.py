@@ -31,7 +31,7 @@ _LOWEST = 0.15  # confidence that is kept
 # What a span that the table lacks weighs as evidence against; and where a few names fill the text.
 _LACKED, _LACKED_BY_FEW = 0.1, 0.04
 _FORGETTING, _ROLE_WEIGHT = 0.5, 0.3
-_TRAINING, _STEPS = TrainerSettings(epochs=6, learning_rate=4e-3), (500, 2_000)
+_TRAINING, _FEWEST_STEPS = TrainerSettings(epochs=6, learning_rate=4e-3), 500
 _TOKENS_A_CALL, _MOST_TYPED = 8_000, 20_000
 _ROLE_DISTANCE, _FEWEST_NAMES = 0.8, 5
 _ENOUGH_NAMES = 50  # to show that something never occurs in one
@@ -202,6 +202,7 @@ def learn_finder(
     seed: int,
     device: str | None,
     progress: bool,
+    most_steps: float = np.inf,
 ) -> LearnedFinder:
     """From some of the text's `windows`, by number."""
     at = np.flatnonzero(believed & matches.outermost)
@@ -224,7 +225,15 @@ def learn_finder(
     bags = Bags(np.arange(len(each) + 1), np.zeros((len(each), 2), bool), candidates, groups=each)
     title = "learning names" if progress else None
     training = replace(_TRAINING, device=device)
-    trainer_for(lesson, [finder.edges, finder.role], bags, training, seed, _STEPS, title).fit()
+    trainer_for(
+        lesson,
+        [finder.edges, finder.role],
+        bags,
+        training,
+        seed,
+        (_FEWEST_STEPS, most_steps),
+        title,
+    ).fit()
     tokens.swaps = None
     some = np.random.default_rng(0).permutation(len(names))[:_MOST_TYPED]
     with torch.no_grad():

@@ -30,7 +30,8 @@ from dsie_torch.text.spellings import capitals_of
 from dsie_torch.training import EpochReport, Trainer, seeded
 
 _FINDER_WIDTH, _RATE = 96, 3e-3
-_EPOCHS, _STEPS = 5, (400, 2_000)
+_EPOCHS, _FEWEST_STEPS = 5, 400
+_HURRIED_FINDER, _HURRIED = 1_400, 2_000  # the most steps for a large text
 _ROLE_WEIGHT = 0.3
 _CAPITALISED = 0.95
 _FEW_NAMES = 0.75  # the share of swapped names, from which a table is about only a few
@@ -90,6 +91,7 @@ def finder_for(
             seed,
             device,
             progress,
+            _HURRIED_FINDER if study.large else np.inf,
         )
 
 
@@ -193,7 +195,7 @@ def learn_network(
         return rng.random(len(bags) // 2).repeat(2) < seen  # a pair and its reverse together
 
     training = TrainerSettings(settings.epochs or _EPOCHS, device=device, learning_rate=_RATE)
-    steps = _STEPS[0], np.inf if settings.epochs else _STEPS[1]
+    steps = _FEWEST_STEPS, _HURRIED if study.large and not settings.epochs else np.inf
     count, networks = settings.networks or 1 + (study.tokens <= settings.tokens), []
     for number in range(count):
         with seeded(own := 2 * seed + number):

@@ -99,6 +99,9 @@ class Reader(Component):
         own = {name: getattr(self, name) for name in names}
         return Reader(**own | {name: part for name, part in parts.items() if part is not None})
 
+    def unskimming(self) -> "Reader":
+        return Reader(self.table, self.finder, self.linker, self.trust, self.joiners, self.verdicts)
+
     def matches(self, text: Text) -> Matches | None:
         if isinstance(self.finder, TableFinder):
             return None

@@ -21,6 +21,7 @@ from dsie_torch.text.naming import PLAIN, Naming
 from dsie_torch.text.text import Text
 
 _SAMPLE = 4_000_000  # tokens that decide the language, and give the words their vectors
+_LARGE = 5_000_000  # tokens
 _STEMMING_GAIN, _SLACK = 1.05, 10  # in the pairs that meet
 _MOST_A_PAIR = 30  # windows
 _NESTED = 0.1  # of the pairs, those that meet only inside a longer name, from which names may nest
@@ -49,6 +50,11 @@ class Study:
     tokens: int  # of all the documents
     # [n, (head's key, tail's key, label)] facts that a reviewer found wrong
     denied: np.ndarray = field(default_factory=lambda: np.empty((0, 3), np.int64))
+
+    @property
+    def large(self) -> bool:
+        """Whether time counts for more than the last few facts."""
+        return self.tokens > _LARGE
 
     @cached_property
     def taught(self) -> Table:
