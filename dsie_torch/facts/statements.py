@@ -99,6 +99,7 @@ def describe(linked: Linked, arguments: np.ndarray) -> pd.DataFrame:
     first, last = np.searchsorted(source.starts, spans).T
     opens = source.starts[np.maximum(first - _AROUND, text.document_offsets[documents])]
     closes = source.ends[np.minimum(last + _AROUND, text.document_offsets[documents + 1]) - 1]
+    opens, closes = np.clip([opens, closes], spans[:, 0] - _MARGIN, spans[:, 1] + _MARGIN)
     for side, edges in (("before", (opens, spans[:, 0])), ("after", (spans[:, 1], closes))):
         texts[side] = [source.string[start:end] for start, end in np.stack(edges, 1).tolist()]
     texts["cells"] = [place.columns for place in _places(text, documents)]
@@ -128,17 +129,13 @@ def _together(table: Table, places: np.ndarray, entities: np.ndarray) -> np.ndar
     return np.flatnonzero(np.diff(both.indptr))
 
 
-def _named(
-    text: Text, starts: np.ndarray, entities: np.ndarray, matches: Matches | None, table: Table
-) -> tuple[np.ndarray, np.ndarray]:
-    """Where the text may name the table's entities, in any case and sense, and which."""
-    if matches:
-        found = table.occurrences(text)
-        found = found.take(table.kind[found.name] != GUESS)
-        meant, offsets = table.meanings(found.name)
-        entities = np.concatenate([entities, matches.entity, meant])
-        starts = np.concatenate([starts, matches.start, found.start.repeat(np.diff(offsets))])
-    return starts[entities >= 0], entities[entities >= 0]
+def _named(text: Text, table: Table, matches: Matches | None) -> np.ndarray:
+    """[(start, entity), n] Where the text may name the table's entities, in any case and sense."""
+    found = table.occurrences(text)
+    found = found.take(table.kind[found.name] != GUESS)
+    meant, offsets = table.meanings(found.name)
+    named = np.stack([found.start.repeat(np.diff(offsets)), meant])
+    return np.hstack([named, [matches.start, matches.entity]]) if matches else named
 
 
 def _short_forms(linked: Linked) -> pd.DataFrame:
@@ -267,18 +264,17 @@ class Judge:
         )
 
     def statements(self, shard: Shard) -> Statements:
-        matches = self.reader.matches(shard.text)
-        read = self.reader.skimmer and self.reader.skimmer(shard, matches)
-        linked = self.read(*read[:2]) if read else self.read(shard, matches)
-        votes, scored = self.votes(linked)
-        starts = linked.found.start
-        if read:
-            votes = votes[read.whole[starts[votes[[0, 1]]]].all(axis=1)]
-            starts, text = read.origins[starts], shard.text
-        else:
-            text = linked.text
-        passages = self._evidence(linked, votes)
-        starts, entities = _named(text, starts, linked.links.entities, matches, self.table)
+        matches, skimmer = self.reader.matches(shard.text), self.reader.skimmer
+        part = skimmer and skimmer(shard, matches)
+        linked = self.read(part.shard, part.matches) if part else self.read(shard, matches)
+        (votes, scored), text, starts = self.votes(linked), linked.text, linked.found.start
+        if part:
+            votes = votes[part.whole[starts[votes[[0, 1]]]].all(axis=1)]
+            text, starts = shard.text, part.origins[starts]
+        passages, named = self._evidence(linked, votes), np.stack([starts, linked.links.entities])
+        if matches or part:
+            named = np.hstack([named, _named(text, self.table, matches)])
+        starts, entities = named[:, named[1] >= 0]
         sizes = Counter(
             documents=len(text.documents),
             sentences=len(text.sentence_offsets) - 1,

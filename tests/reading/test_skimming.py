@@ -1,0 +1,73 @@
+"""A large text is skimmed: most sentences are passed over, and the facts stay."""
+
+import random
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from dsie_torch import Extractor, InputError, extract
+from dsie_torch.data.generated import generate_pairs
+from dsie_torch.io.documents import Document
+from dsie_torch.reading.mentions import Shard
+from dsie_torch.reading.skimming import Skimmer, _features
+from tests.extraction.conftest import QUICK, likely
+
+PAIRS = list(generate_pairs(1500, 5))
+TABLE = pd.DataFrame(
+    [(pair.head, pair.relation, pair.tail) for pair in PAIRS if pair.in_table],
+    columns=["head", "relation", "tail"],
+)
+
+
+def padded(pairs):
+    rng, words = (
+        random.Random(0),
+        ["rain", "wind", "fell", "rose", "slowly", "over", "the", "old", "grey", "hills"],
+    )
+
+    def filler():
+        return " ".join(rng.choices(words, k=12)).capitalize() + "."
+
+    return [f"{filler()} {text} {filler()}" for pair in pairs for text, _ in pair.sentences]
+
+
+@pytest.fixture(scope="module")
+def skimmed():
+    return extract(padded(PAIRS), TABLE, skim=True, **QUICK)
+
+
+def test_skimming_reads_little_and_keeps_the_facts(skimmed, tmp_path):
+    skimmed.extractor.save(tmp_path / "model")
+    extractor, texts = Extractor.load(tmp_path / "model"), padded(generate_pairs(500, 6))
+    some, every = extractor.extract(texts), extractor.extract(texts, skim=False)
+    sizes = some.metrics["corpus"]
+    assert sizes["tokens_read"] < 0.4 * sizes["tokens"] == 0.4 * every.metrics["corpus"]["tokens"]
+    assert len(likely(some) & likely(every)) >= 0.95 * len(likely(some) | likely(every)) > 50
+    for row in some.facts.itertuples():
+        assert texts[int(row.document)][row.sentence_start :].startswith(row.sentence)
+
+
+def test_names_in_sentences_that_were_passed_over_still_count_as_named(skimmed):
+    head, _, tail = TABLE.iloc[0]
+    rain = "Rain fell slowly over the old grey hills"
+    result = skimmed.extractor.extract([f"{rain} {head} rose slowly. {rain} {tail} rose slowly."])
+    assert result.metrics["corpus"]["tokens_read"] == 2
+    assert result.known["status"].iloc[0] == "names never in one sentence"
+
+
+def test_a_short_form_keeps_its_full_name():
+    text = "It rained all day long, and then Nora Velt spoke to us for an hour. Fog. Velt won."
+    shard = Shard.of([Document("a", text)])
+    only_in_the_last = _features(shard.text)[[0, 1]].sum(axis=0) == 0
+    part = Skimmer(only_in_the_last.astype(np.float32), 1e-6)(shard, None)
+    words = np.array(shard.text.words)[part.shard.text.tokens]
+    assert " ".join(words) == ", and then Nora Velt spoke to us for . . Velt won ."
+    assert " ".join(words[part.whole]) == "Velt won ."
+
+
+def test_a_small_text_is_read_whole():
+    result = extract(padded(PAIRS[:200]), TABLE, **QUICK)
+    assert "tokens_read" not in result.metrics["corpus"]
+    with pytest.raises(InputError, match="cannot skim"):
+        result.extractor.extract(["Rain fell."], skim=True)
