@@ -2,10 +2,13 @@
 
 import argparse
 import os
+import time
 from pathlib import Path
 
+from joblib import Parallel, cpu_count, delayed
 from timing import dsie, regex_pass
 
+from dsie_torch.io.decoding import open_text
 from dsie_torch.io.tables import read_table, write_table
 
 COLUMNS = ("head", "relation", "tail", "score", "in_kb", "sentence")
@@ -22,11 +25,34 @@ def samples(folder, seed):
     )
 
 
+def spacy_rate(pipeline, file):
+    """Characters a second, for names alone, once the pipeline is loaded."""
+    import spacy
+
+    with open_text(file) as stream:
+        lines = [line for line in stream.read(1_000_000).splitlines() if line]
+    nlp, start = spacy.load(pipeline, enable="ner"), time.perf_counter()
+    for _ in nlp.pipe(lines):
+        pass
+    return sum(map(len, lines)) / (time.perf_counter() - start)
+
+
+def spacy_seconds(pipeline, files):
+    """For all the text, from a sample that every core reads at once."""
+    jobs = [delayed(spacy_rate)(pipeline, files[0])] * cpu_count()
+    characters = 0
+    for file in files:
+        with open_text(file) as stream:
+            characters += sum(map(len, stream))
+    return characters / sum(Parallel(cpu_count())(jobs))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=os.environ.get("DSIE_DATA"))
     parser.add_argument("--out", type=Path, default=Path("runs/extract-results"))
     parser.add_argument("--seed", type=int, default=0, help="of the samples")
+    parser.add_argument("--spacy", help="a pipeline to compare with, such as en_core_web_sm")
     parser.add_argument("keys", nargs="*", help="further keys, such as lists=entities.csv")
     options = parser.parse_args()
     if options.data is None:
@@ -36,7 +62,7 @@ def main():
         f"docs={news}/*.txt.zst",
         (f"{key}={news / key}.csv" for key in ("facts", "aliases")),
     )
-    baseline = regex_pass(sorted(news.glob("*.txt.zst")))
+    baseline = regex_pass(files := sorted(news.glob("*.txt.zst")))
     rows = {
         "Train and extract": dsie("extract", docs, *tables, f"out={out}", *options.keys),
         "Apply the saved model": dsie(
@@ -49,6 +75,9 @@ def main():
     for name, cost in rows.items():
         seconds, gigabytes, _ = cost
         print(f"| {name} | {seconds:.1f} | {seconds / baseline:.1f} | {gigabytes:.1f} |")
+    if options.spacy:
+        seconds = spacy_seconds(options.spacy, files)
+        print(f"| spaCy's names, estimated | {seconds:.0f} | {seconds / baseline:.0f} | |")
     print(f"The samples to judge are in {out}.")
 
 
