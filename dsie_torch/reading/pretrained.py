@@ -1,7 +1,7 @@
 """A pretrained encoder's state for every token, which the finder and the scorer share."""
 
 from collections import OrderedDict
-from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -17,6 +17,8 @@ from dsie_torch.text.text import Text
 _MOST_BYTES, _TOKENS_A_CALL = 3 << 30, 8_000
 _DEFAULTS = {"en": "google-bert/bert-base-cased"}
 _MULTILINGUAL = "google-bert/bert-base-multilingual-cased"
+# Not in the encoder, or the states would be sent to every worker.
+_remembered: WeakKeyDictionary[TextEncoder, OrderedDict[int, torch.Tensor]] = WeakKeyDictionary()
 
 
 def default_encoder(language: str) -> str:
@@ -41,9 +43,9 @@ class TokenStates(Component):
     def train(self, mode: bool = True) -> "TokenStates":
         return super().train(mode and self.own_rate is not None)
 
-    @cached_property
+    @property
     def _memory(self) -> OrderedDict[int, torch.Tensor]:
-        return vars(self.encoder).setdefault("remembered", OrderedDict())
+        return _remembered.setdefault(self.encoder, OrderedDict())
 
     def _encoded(self, text: Text, ranges: np.ndarray) -> torch.Tensor:
         windows = Windows(text, ranges)
