@@ -18,6 +18,7 @@ import numpy as np
 from numba.extending import is_jitted
 
 from dsie_torch.cache_folder import cache_folder
+from dsie_torch.leaves import Leaf
 
 
 @cache
@@ -93,8 +94,11 @@ class _Cache:
 
 
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
-    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    compiled = numba.njit(**options)(function)
     if is_jitted(compiled):
+        if not options["_nrt"]:
+            compiled = Leaf(function, targetoptions=compiled.targetoptions)
         with contextlib.suppress(OSError):
             _source(function.__code__.co_filename)  # as imported, should it be edited meanwhile
         compiled._cache = _Cache(compiled)  # type: ignore[attr-defined]

@@ -23,16 +23,18 @@ def solve_bag(
     labels: np.ndarray,
     seed: int,
     options: KernelOptions,
+    max_nodes: int | None,
     ints: np.ndarray,
     reals: np.ndarray,
 ) -> int:
+    """With None for `max_nodes`, exact inference is not even compiled."""
     count = screen(scores, bonus, labels, ints, reals)
     if count == 0:
         return SCREENED
-    if options.local:
+    if max_nodes is None or options.local:
         local_search(scores, bonus, labels, count, seed, options, ints, reals)
         return UNPROVEN
-    proven = branch_and_bound(scores, bonus, labels, count, options.max_nodes, ints, reals)
+    proven = branch_and_bound(scores, bonus, labels, count, max_nodes, ints, reals)
     return PROVEN if proven else UNPROVEN
 
 
@@ -49,6 +51,7 @@ def solve_share(worker: int, arrays: tuple, seed: int, options: KernelOptions) -
             labels[start:end],
             mix(seed, bag_ids[bag]),
             options,
+            options.max_nodes,
             ints[worker],
             reals[worker],
         )

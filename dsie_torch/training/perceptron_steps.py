@@ -39,6 +39,7 @@ class _State(NamedTuple):
     rewarded: np.ndarray  # [bags] some bonus is above 0
     targets: np.ndarray  # [sentences] written only for bags that went to the solver
     first_bag: int  # where these bags start among those of all ranks
+    max_nodes: int | None  # None for local search
     # The rest has a row for each worker.
     taken: np.ndarray  # the features in use of a run of bags
     ends: np.ndarray  # where each row ends in `taken`
@@ -111,7 +112,9 @@ def _solve(
             wide[1 + row, label] = scores[row, label]
     labels, ints, reals = state.labels[worker, 1], state.ints[worker], state.reals[worker]
     bag_scores, bag_seed = wide[1 : 1 + sentences], mix(seed, state.first_bag + bag)
-    return solve_bag(bag_scores, wide[0], labels[:sentences], bag_seed, options, ints, reals)
+    return solve_bag(
+        bag_scores, wide[0], labels[:sentences], bag_seed, options, state.max_nodes, ints, reals
+    )
 
 
 @leaf_kernel
@@ -259,6 +262,7 @@ class PerceptronSteps:
             rewarded=(bonuses.max(axis=1) > 0)[bonus_row],
             targets=np.zeros(0, np.int32),
             first_bag=share.start,
+            max_nodes=None if self._options.local else search.max_nodes,
             taken=np.zeros((workers, _RUN + most_features + 1), np.int32),
             ends=np.zeros((workers, _RUN + largest + _LINE), np.int64),
             scores=np.zeros((workers, largest + _LINE, labels), np.float32),

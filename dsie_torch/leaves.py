@@ -1,0 +1,52 @@
+"""Compile a kernel's callees once, as part of it.
+
+Numba gives each callee wrappers for Python and C, optimises it and makes machine code for it, then
+does the last two again inside every caller above it. That was two thirds of all compiling.
+"""
+
+from typing import Any
+
+from numba.core import compiler, types
+from numba.core.codegen import JITCodeLibrary
+from numba.core.registry import CPUDispatcher
+from numba.core.typing import make_concrete_template
+
+
+class _Draft(JITCodeLibrary):
+    """Code that never runs as it is: the outermost kernel links it and optimises it."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class Leaf(CPUDispatcher):
+    """A kernel with no reference counts, which only optimised code could have pruned."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._drafts: dict[tuple, Any] = {}
+
+    def get_call_template(self, args: Any, kws: Any) -> tuple:
+        """Numba asks this of a callee. Each constant argument would be compiled for by itself."""
+        named, args = self.fold_argument_types(args, kws)
+        args = tuple(map(types.unliteral, args))
+        if args not in self._drafts:
+            flags, context = compiler.Flags(), self.targetctx
+            self.targetdescr.options.parse_as_flags(flags, self.targetoptions)
+            flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+            draft = _Draft(context.codegen(), self.__name__)
+            made = compiler.compile_extra(
+                self.typingctx, context, self.py_func, args, None, flags, {}, draft
+            )
+            context.insert_user_function((self, args), made.fndesc, [draft])
+            self._drafts[args] = made.signature
+        return make_concrete_template(self.__name__, self, [self._drafts[args]]), named, args, {}
+
+    def get_overload(self, args: tuple) -> tuple:
+        return self, args
