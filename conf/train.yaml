@@ -10,7 +10,7 @@ defaults:
   - task: relations
   - optional task/by_model: ${task}_${model}
   - _self_
-  - override hydra/launcher: joblib
+  - override hydra/launcher: cores
 
 # A folder that keeps prepared data between runs. The jobs of one sweep share it anyway.
 cache: null

@@ -7,6 +7,9 @@ kernel is kept in a folder that is named after everything it refers to.
 import contextlib
 import hashlib
 import inspect
+import os
+import sys
+import time
 from collections.abc import Callable, Iterator
 from functools import cache, cached_property, partial
 from pathlib import Path
@@ -15,10 +18,14 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba.core.runtime import rtsys
 from numba.extending import is_jitted
 
 from dsie_torch.cache_folder import cache_folder
 from dsie_torch.leaves import Leaf
+
+_PATIENCE = 0.5  # seconds
+_FIRST_RUN = not os.path.isdir(cache_folder() / "kernels")  # noqa: PTH112 - it never raises
 
 
 @cache
@@ -59,6 +66,16 @@ def _parts(value: Any, names: list[str], package: str, seen: set[object]) -> Ite
         yield from _parts(item, names, package, seen)
 
 
+_first_miss = cache(time.monotonic)
+
+
+@cache
+def _explain_wait() -> None:
+    """Logs get this only from the very first run, or their lines would depend on the cache."""
+    if _FIRST_RUN or (sys.stderr and sys.stderr.isatty()):
+        print(f"compiling kernels, which {cache_folder()} keeps for later runs", file=sys.stderr)
+
+
 class _Cache:
     """Numba's cache of one kernel, opened on first use, when all that it refers to exists."""
 
@@ -68,13 +85,16 @@ class _Cache:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._files, name)
 
-    def load_overload(self, *arguments: Any) -> Any:
-        files = self._files
-        try:
-            return files.load_overload(*arguments)
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        files, found = self._files, None
+        rtsys.initialize(context)
+        try:  # the public method would first import all of Numba's compiler
+            found = getattr(files, "_load_overload", files.load_overload)(signature, context)
         except Exception:  # a damaged file can fail in any way
             files.flush()
-            return None
+        if found is None and time.monotonic() - _first_miss() > _PATIENCE:
+            _explain_wait()
+        return found
 
     @cached_property
     def _files(self) -> Any:

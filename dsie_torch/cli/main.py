@@ -36,7 +36,7 @@ def config_folder() -> Path:
 
 
 @cache
-def _load(command: str) -> ModuleType:
+def load(command: str) -> ModuleType:
     """Imports make millions of lasting objects, which the collector would walk again and again."""
     gc.disable()
     try:
@@ -47,6 +47,12 @@ def _load(command: str) -> ModuleType:
 
 
 def _run(command: str, arguments: list[str]) -> None:
+    multirun = any(flag in arguments for flag in ("-m", "--multirun"))
+    if multirun and command == "train" and not any("hydra/launcher" in item for item in arguments):
+        from dsie_torch.cli.workers import start_importing
+
+        start_importing()  # on another core, while Hydra works on this one
+
     import hydra
     from hydra.errors import HydraException
     from omegaconf import DictConfig
@@ -61,7 +67,7 @@ def _run(command: str, arguments: list[str]) -> None:
         try:
             sweep_scratch()
             with reading_files(config.get("encoding"), config.get("layout"), paths=True):
-                return _load(command).run(config)
+                return load(command).run(config)
         except MissingMandatoryValue as error:
             sys.exit(f"error: {error.full_key}= is required; see dsie {command} --help")
         except (InputError, OSError) as error:
@@ -72,7 +78,6 @@ def _run(command: str, arguments: list[str]) -> None:
             sys.exit(f"error: dsie {command} needs {missing}: pip install torch tensorboard")
 
     # Hydra reads `sys.argv` itself, and argparse wants all flags on one side of the overrides.
-    multirun = any(flag in arguments for flag in ("-m", "--multirun"))
     rest = [quote_paths(item, multirun) for item in arguments if item not in ("-m", "--multirun")]
     sys.argv = [f"dsie {command}", *["--multirun"] * multirun, *rest]
     os.environ["HYDRA_FULL_ERROR"] = "1"  # makes Hydra raise, so that errors are worded here

@@ -1,6 +1,5 @@
 """The end of `dsie train -m`."""
 
-import gc
 import shutil
 import sys
 from contextlib import ExitStack, suppress
@@ -69,9 +68,6 @@ class SweepSummary(Callback):
         if "num" in hydra.job and job_return.status.name == "COMPLETED":
             with atomic(Path(hydra.runtime.output_dir) / _OVERRIDES) as draft:
                 OmegaConf.save(hydra.overrides.task, draft)
-            # Joblib collects garbage between jobs, which would walk every library each time.
-            gc.collect()
-            gc.freeze()
 
     def on_multirun_end(self, config: DictConfig, **kwargs: Any) -> None:
         with _holding:

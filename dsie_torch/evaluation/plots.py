@@ -3,26 +3,28 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import matplotlib
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from dsie_torch.evaluation.curves import Curve
 from dsie_torch.evaluation.protocols import Result
 from dsie_torch.io.files import StrPath, atomic
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _CURVES_PER_PLOT = 10  # as many as there are colours
 _DASHES = ("-", "--", ":", "-.")
 
 
 @contextmanager
-def plot(path: StrPath, width: float = 6.4, height: float = 4.8) -> Iterator[Axes]:
+def plot(path: StrPath, width: float = 6.4, height: float = 4.8) -> Iterator["Axes"]:
     """Axes that are saved to `path` afterwards. A `$` in a user's label stays a `$`."""
+    import matplotlib.figure  # slow to import, and many runs draw nothing
+
     with matplotlib.rc_context({"text.parse_math": False}):
-        figure = Figure(figsize=(width, height))
+        figure = matplotlib.figure.Figure(figsize=(width, height))
         yield figure.subplots()
         with atomic(path) as draft:
             figure.savefig(draft, dpi=110, bbox_inches="tight")
@@ -57,7 +59,7 @@ def plot_curves(path: StrPath, title: str, curves: Mapping[str, Curve]) -> None:
     plot_systems(path, title, {name: [curve] for name, curve in curves.items()})
 
 
-def draw_reliability(axes: Axes, title: str, systems: Mapping[str, dict[str, Any]]) -> None:
+def draw_reliability(axes: "Axes", title: str, systems: Mapping[str, dict[str, Any]]) -> None:
     """The share of true items against their score, by `calibration`, with one standard error."""
     axes.plot([0, 1], [0, 1], color="grey", linestyle=":")
     lines, names = [], []

@@ -3,6 +3,7 @@
 import numba
 import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 
 from dsie_torch.inference.exact import branch_and_bound
 from dsie_torch.inference.local_search import local_search
@@ -71,6 +72,14 @@ def cpu_workers() -> int:
     if torch.get_num_threads() != wanted:
         torch.set_num_threads(wanted)
     return workers
+
+
+def limit_threads(most: int) -> None:
+    """For a process that shares the cores with others."""
+    most = min(most, torch.get_num_threads())
+    threadpool_limits(most)
+    torch.set_num_threads(most)
+    cpu_workers()
 
 
 def scratch(

@@ -7,6 +7,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from dsie_torch.evaluation import plots
 from dsie_torch.io.files import StrPath
 from dsie_torch.io.outputs import output_folder
 from dsie_torch.pipelines.finished import flattened
@@ -36,8 +37,6 @@ def _write_table(folder: Path, rows: list[dict[str, Any]]) -> None:
 
 
 def _plot(folder: Path, rows: list[dict[str, Any]]) -> None:
-    from dsie_torch.evaluation.plots import plot_heat_map  # matplotlib is slow to import
-
     split = "dev" if "dev_ap" in rows[0] else "test"
     scores, rows = defaultdict(list), [row for row in rows if {*_ALPHAS} <= row.keys()]
     for row in rows:
@@ -46,7 +45,7 @@ def _plot(folder: Path, rows: list[dict[str, Any]]) -> None:
     if len(scores) > 1 and f"{split}_ap" in rows[0]:
         cells = {cell: statistics.fmean(values) for cell, values in scores.items()}
         title = f"{split} AP" + " (mean over the other swept keys)" * (len(rows) > len(cells))
-        plot_heat_map(folder / "sweep.png", title, _ALPHAS, cells)
+        plots.plot_heat_map(folder / "sweep.png", title, _ALPHAS, cells)
 
 
 def summarize(out: StrPath, overrides: dict[str, str]) -> Sweep:

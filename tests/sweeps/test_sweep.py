@@ -3,7 +3,7 @@ import json
 import math
 from pathlib import Path
 
-import joblib
+import loky
 import pytest
 
 from dsie_torch.cli.sweep import SHARED_CACHE
@@ -101,7 +101,7 @@ def test_a_sweep_goes_past_a_collapse_with_capped_threads(dsie, tmp_path, monkey
     assert not (folder / "7").exists()
     for job in "0123":
         threads = map(int, (folder / job / "threads").read_text().split())
-        assert max(threads) <= max(1, joblib.cpu_count() // 2)
+        assert max(threads) <= max(1, loky.cpu_count() // 2)
 
 
 def test_a_submitit_sweep_is_kept_unless_resumed_and_then_only_finished(dsie, tmp_path):
