@@ -1,5 +1,6 @@
 """The processes of a sweep: forks of one that has imported the library and done nothing else."""
 
+import importlib
 import multiprocessing
 import os
 import pickle
@@ -77,7 +78,10 @@ def run_jobs(task: Any, callbacks: Any, configs: list[Any], first: int, at_once:
     start = job, max(1, cores // workers), lifeline
     with ProcessPoolExecutor(workers, context, _start, start) as pool, lifeline, held:
         try:
-            results = list(pool.map(_run, configs, count(first)))
+            running = pool.map(_run, configs, count(first))
+            for library in ("pandas", "matplotlib.figure"):  # for the summary: a core is idle
+                importlib.import_module(library)  # while the first job prepares the data
+            results = list(running)
             pool.shutdown()
             return results
         except BrokenProcessPool as error:
