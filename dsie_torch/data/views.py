@@ -33,6 +33,7 @@ VIEWS = ("word", "suffix", "shape", "pattern", "outline")
 FIRST_COLLAPSED = 2  # from this view on, a run of equal tokens counts as one
 _STAND_INS = "X0x"
 _SHORT = 3
+_CHUNK = 20_000  # words, each of which takes ten times its keys' memory to spell
 
 
 def _lines(codes: np.ndarray, origin: int) -> np.ndarray:
@@ -73,8 +74,12 @@ def spell(tokens: list[str]) -> dict[str, list[str]]:
 
 
 def _keys_of(words: list[str]) -> np.ndarray:
-    codes, spans = _spans(words)
-    return np.stack([span_keys(codes, starts, ends) for starts, ends in spans], 1)
+    keys = np.empty((len(words), len(VIEWS)), np.int64)
+    for first in range(0, len(words), _CHUNK):
+        codes, spans = _spans(words[first : first + _CHUNK])
+        for view, (starts, ends) in enumerate(spans):
+            keys[first : first + _CHUNK, view] = span_keys(codes, starts, ends)
+    return keys
 
 
 def view_keys(text: Text) -> np.ndarray:

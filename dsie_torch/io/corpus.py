@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dsie_torch.errors import require
-from dsie_torch.ragged import offsets_of
+from dsie_torch.keys import KeyTable, first_positions, string_keys
+from dsie_torch.ragged import offsets_of, take_rows
 from dsie_torch.text.text import Text
 from dsie_torch.text.tokens import Vocabulary
 
@@ -48,7 +49,7 @@ class Corpus:
     """
 
     source: str
-    sentences: Sequence[str]
+    sentences: Sequence[str]  # none, if the reader was told to keep only their tokens
     text: Text
     mentions: SentenceMentions
     entities: list[str]  # a name for each entity
@@ -90,13 +91,17 @@ class BadRow(Exception):
 class CorpusBuilder:
     """Collects rows with character spans, so that one tokeniser serves every format."""
 
-    def __init__(self) -> None:
+    def __init__(self, sentences: bool = True) -> None:
         self.protocol = "held-out"
         self.notes: Counter[str] = Counter()
         self.given: GivenFeatures | None = None
         # Named mentions whose span is right count for the file's offsets, and the others against.
         self.trust, self.doubt = 0, ""
-        self._sentences: dict[str, int] = {}
+        self._sentences: list[str] | None = [] if sentences else None
+        self._waiting: dict[str, int] = {}  # sentences that are not yet tokens
+        self._settled = 0  # bytes of `_mentions` before theirs
+        self._numbers, self._vocabulary = KeyTable(), Vocabulary()
+        self._tokens, self._lengths = bytearray(), bytearray()
         self._entities: dict[str, int] = {}
         self._names: list[str] = []
         self._types: dict[str | None, int] = {None: -1, "": -1}
@@ -107,9 +112,12 @@ class CorpusBuilder:
         self._last_mention = self._last_instance = -1
 
     def sentence(self, text: str) -> int:
+        """A number for `mention`, which holds until the next call."""
         if len(text) > MAX_SENTENCE_CHARACTERS:
             raise BadRow(f"the sentence is longer than {MAX_SENTENCE_CHARACTERS:,} characters")
-        return self._sentences.setdefault(text, len(self._sentences))
+        if len(self._waiting) == _SENTENCES_PER_CHUNK:
+            self._tokenize()
+        return self._waiting.setdefault(text, len(self._waiting))
 
     def __len__(self) -> int:
         return self._last_instance + 1
@@ -163,54 +171,53 @@ class CorpusBuilder:
         if number >= 0:
             rows += _pack_two(instance, number)
 
+    def _tokenize(self) -> None:
+        """Turn the waiting sentences into tokens, and their mentions' spans into tokens of them."""
+        chunk, known = list(self._waiting), len(self._numbers)
+        numbers = self._numbers.add(string_keys(chunk))
+        new = first_positions(numbers, known)
+        origins = offsets_of(np.fromiter(map(len, chunk), np.int64) + 1)
+        tokens = self._vocabulary.tokenize("\n".join(chunk))
+        offsets = np.searchsorted(tokens.starts, origins)
+        rows = np.frombuffer(self._mentions, np.intc, offset=self._settled).reshape(-1, 5)
+        own, start, end = rows[:, :3].T
+        start[:] = np.searchsorted(tokens.ends, origins[own] + start, "right") - offsets[own]
+        end[:] = np.searchsorted(tokens.starts, origins[own] + end) - offsets[own]
+        own[:] = numbers[own]
+        self._tokens += tokens.ids[take_rows(offsets, new)[0]].data
+        self._lengths += np.diff(offsets)[new].data
+        if self._sentences is not None:
+            self._sentences += [chunk[at] for at in new.tolist()]
+        self._waiting, self._settled = {}, len(self._mentions)
+
     def build(self, source: str) -> Corpus:
         require(self._pairs, f"{source} holds no instances")
-        sentences, vocabulary = list(self._sentences), Vocabulary()
-        sentence, start, end, entity, kind = _matrix(self._mentions, 5).T.copy()
-        tokens, offsets, start, end = _tokenize(vocabulary, sentences, sentence, start, end)
-        heads, tails = _matrix(self._pairs, 2).T.copy()
+        self._tokenize()
+        self._entities.clear()
+        offsets = offsets_of(np.frombuffer(self._lengths, np.int64))
+        mentions = SentenceMentions(*_columns(self._mentions, 5))
+        for edge in (mentions.start, mentions.end):
+            edge += offsets[mentions.sentence]
+        heads, tails = _columns(self._pairs, 2)
+        labels, judged = (np.stack(_columns(own, 2), 1) for own in (self._labels, self._judged))
+        tokens = np.frombuffer(self._tokens, np.int32)
         return Corpus(
             source=source,
-            sentences=sentences,
-            text=Text(vocabulary.words, tokens, offsets, offsets[[0, -1]], [""]),
-            mentions=SentenceMentions(sentence, start, end, entity, kind),
+            sentences=self._sentences or [],
+            text=Text(self._vocabulary.words, tokens, offsets, offsets[[0, -1]], [""]),
+            mentions=mentions,
             entities=self._names,
             types=[name for name in self._types if name],
             heads=heads,
             tails=tails,
             relations=list(self._relations),
-            labels=_matrix(self._labels, 2),
+            labels=labels,
             protocol=self.protocol,
-            judged=_matrix(self._judged, 2) if self.protocol == "sentential" else None,
+            judged=judged if self.protocol == "sentential" else None,
             given=self.given,
             notes=dict(self.notes),
         )
 
 
-def _matrix(values: bytearray, columns: int) -> np.ndarray:
-    return np.frombuffer(values, np.intc).astype(np.int64).reshape(-1, columns)
-
-
-def _tokenize(
-    vocabulary: Vocabulary,
-    sentences: list[str],
-    sentence: np.ndarray,
-    start: np.ndarray,
-    end: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Token ids, sentence offsets, and the tokens that each character span touches."""
-    order = np.argsort(sentence, kind="stable")
-    firsts = range(0, len(sentences), _SENTENCES_PER_CHUNK)
-    groups = np.split(order, np.searchsorted(sentence[order], firsts[1:]))
-    parts, lengths, done = [], [], 0
-    for first, group in zip(firsts, groups, strict=True):
-        chunk = sentences[first : first + _SENTENCES_PER_CHUNK]
-        origins = offsets_of(np.fromiter(map(len, chunk), np.int64) + 1)
-        tokens = vocabulary.tokenize("\n".join(chunk))
-        origin = origins[sentence[group] - first]
-        start[group] = done + np.searchsorted(tokens.ends, origin + start[group], "right")
-        end[group] = done + np.searchsorted(tokens.starts, origin + end[group])
-        parts.append(tokens.ids)
-        lengths.append(np.diff(np.searchsorted(tokens.starts, origins)))
-        done += len(tokens.ids)
-    return np.concatenate(parts), offsets_of(np.concatenate(lengths)), start, end
+def _columns(values: bytearray, count: int) -> list[np.ndarray]:
+    return [own.astype(np.int64) for own in np.frombuffer(values, np.intc).reshape(-1, count).T]

@@ -67,9 +67,12 @@ def _add_rows(corpus: CorpusBuilder, rows: Iterator[tuple[str, int, Any]], path:
 
 
 @reads_files
-def read_instances(path: StrPath, *, encoding: str | None = None) -> Corpus:
-    """Read OpenNRE, CoType, TACRED, Lin, Hoffmann's judgements, MultiR protobuf or CoNLL."""
-    corpus = CorpusBuilder()
+def read_instances(path: StrPath, *, encoding: str | None = None, sentences: bool = True) -> Corpus:
+    """Read OpenNRE, CoType, TACRED, Lin, Hoffmann's judgements, MultiR protobuf or CoNLL.
+
+    Without `sentences`, only their tokens stay in memory.
+    """
+    corpus = CorpusBuilder(sentences)
     with open_bytes(path) as one, open_bytes(path) as other:
         if multir.looks_like(one.read(4096)):
             multir.add_bags(corpus, other, str(path))

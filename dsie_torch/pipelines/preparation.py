@@ -114,7 +114,7 @@ def _of_types(
 
 def _prepare(data: DataSettings, files: dict[str, str], seed: int) -> Prepared:
     others = read_splits(files, data.task)
-    corpus = read_instances(files["train"]) if "train" in files else None
+    corpus = read_instances(files["train"], sentences=False) if "train" in files else None
     notes: dict[str, Any] = {"train": corpus.notes} if corpus is not None else {}
     if data.task == "types":
         prepared = _of_types(files, corpus, data, seed, notes)

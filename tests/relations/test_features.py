@@ -1,3 +1,5 @@
+from collections import Counter
+
 import numpy as np
 import pytest
 
@@ -78,3 +80,15 @@ def test_an_explanation_adds_up_to_the_score(files, trained):
         parts = model.explain(features, instance, model.labels[1])
         lead = scores[instance, 1] - scores[instance, 0]
         assert sum(weight for _, weight in parts) == pytest.approx(lead, abs=1e-3)
+
+
+@pytest.mark.parametrize("least", [1, 2, 3])
+def test_features_that_wait_on_disk_are_numbered_as_by_counting(least, monkeypatch):
+    monkeypatch.setattr("dsie_torch.data.rows._FEW_KEYS", 100)
+    drawn = np.random.default_rng(least).integers(3000, size=(4, 100, 10)) ** 3
+    keys, rows = number_features([(part.ravel(), np.arange(101) * 10) for part in drawn], least)
+    expected = [key for key, count in Counter(drawn.flat).most_common() if count >= least]
+    assert keys.tolist() == expected
+    kept = np.isin(drawn, expected)
+    assert keys[rows.ids].tolist() == drawn[kept].tolist()
+    assert np.diff(rows.offsets).tolist() == kept.sum(axis=2).ravel().tolist()

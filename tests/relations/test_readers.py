@@ -168,3 +168,14 @@ def test_the_protobuf_sample(real_data, write):
         cut = write(stream.read()[:-9])
     with pytest.raises(InputError, match="bag 500: broken protobuf"):
         read_instances(cut)
+
+
+def test_a_sentence_that_returns_after_it_was_tokenised_is_kept_once(write, monkeypatch):
+    monkeypatch.setattr("dsie_torch.io.corpus._SENTENCES_PER_CHUNK", 2)
+    texts = [f"So {'very ' * count}Ann met Bob" for count in (0, 1, 2, 0, 3, 1, 1)]
+    file = write(lines(*(row(text, "Bob", "Ann") for text in texts)))
+    corpus = read_instances(file)
+    assert instances(corpus) == [("Bob", "Ann", [])] * len(texts)
+    assert [corpus.sentences[at] for at in corpus.mentions.sentence[corpus.heads]] == texts
+    assert np.diff(corpus.text.sentence_offsets).tolist() == [4, 5, 6, 7]
+    assert read_instances(file, sentences=False).sentences == []
