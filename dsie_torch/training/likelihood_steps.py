@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from dsie_torch.errors import require
 from dsie_torch.jit import inline_kernel, kernel
 from dsie_torch.keys import mix
 from dsie_torch.nn.scorers import SparseLinear, SparseScorer
@@ -186,16 +185,12 @@ class LikelihoodSteps:
 
     So every bag has a score from a model that never saw it, and none need be held out. Those scores
     go to the missing-data model after the first epoch, and calibrate the final weights.
+    A half learns a bag at a time, so ranks past the second only receive the weights.
     """
 
     def __init__(self, job: Job, scorer: SparseScorer, linear: SparseLinear, rate: float) -> None:
         bags, ranks = job.bags, job.ranks
-        require(
-            _FOLDS % ranks.size == 0,
-            f"the sparse likelihood models are {_FOLDS} halves that learn a bag at a time, so they "
-            f"cannot use {ranks.size} ranks: start {_FOLDS}, or choose model=dnmar_star",
-        )
-        self._job, self._own = job, np.arange(_FOLDS).reshape(ranks.size, -1)[ranks.rank]
+        self._job, self._own = job, range(ranks.rank, _FOLDS, ranks.size)
         features = check_bounds(bags, linear)
         sizes = (
             int(np.diff(each).max()) for each in (bags.offsets, features.offsets[bags.offsets])
@@ -235,12 +230,12 @@ class LikelihoodSteps:
             return learn(*model, self._layout, self._bonus, own, self._steps, epoch.seed)
 
         counts = [(*each, 0) for each in _side_by_side(one_pass, self._own)]
-        for folds in (self._weight, self._squares) if job.ranks.size > 1 else ():
-            folds[:] = job.ranks.gather(torch.from_numpy(folds[self._own])).numpy()
+        for fold, arrays in enumerate(zip(self._weight, self._squares, strict=True)):
+            job.ranks.copy_from(fold % job.ranks.size, map(torch.from_numpy, arrays))
         if epoch.number == 1 and job.model.missing.held_out:
             job.model.missing.estimate(*self._held_out())
             self._bonus = job.dense_bonus(np.arange(len(job.bags)))
-        return torch.tensor(counts, dtype=torch.float64).sum(dim=0)
+        return torch.tensor(counts, dtype=torch.float64).view(-1, 4).sum(dim=0)
 
     def final_weights(self) -> dict[str, torch.Tensor]:
         missing = self._job.model.missing

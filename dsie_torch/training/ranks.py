@@ -88,9 +88,12 @@ class Ranks:
 
     def copy_first(self, tensors: Iterable[torch.Tensor]) -> None:
         """Give each tensor, in place, the first rank's values."""
+        self.copy_from(0, tensors)
+
+    def copy_from(self, source: int, tensors: Iterable[torch.Tensor]) -> None:
         for tensor in tensors if self.size > 1 else ():
             held = tensor.detach().to(self.device).contiguous()
-            dist.broadcast(held, 0)
+            dist.broadcast(held, source)
             tensor.detach().copy_(held)
 
 

@@ -7,18 +7,16 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file
 
-from dsie_torch import DataSettings, prepare, train
+from dsie_torch import DNMAR_AUTO, DNMAR_STAR, DataSettings, prepare, train
 from dsie_torch.data.bags import Bags
-from dsie_torch.pipelines.recipe import RECIPES
 from dsie_torch.ragged import offsets_of
 from dsie_torch.training.ranks import Ranks
-from tests.scaling import learners
+from tests.scaling import learners, lost_rank
 
 ROOT = Path(__file__).parents[2]
 
@@ -55,18 +53,20 @@ def test_three_ranks_meet_again_after_a_kill_and_take_the_steps_of_one_process(t
             torch.testing.assert_close(load_file(tmp_path / f"{kind}{rank}"), expected)
 
 
-@pytest.mark.parametrize(("model", "features"), [("dnmar_star", "context"), ("dnmar_auto", "full")])
-def test_two_ranks_write_one_folder_with_the_model_of_one_process(
-    model, features, train_file, tmp_path, contents
-):
-    data = prepare(DataSettings(train_file, features=features))
-    alone = train(data, RECIPES[model], tmp_path / "alone")
-    done = torchrun(
-        2, ROOT / "train.py", f"model={model}", f"data.train={train_file}", cwd=tmp_path
-    )
+def test_two_ranks_write_one_folder_with_the_model_of_one_process(train_file, tmp_path, contents):
+    alone = train(prepare(DataSettings(train_file)), DNMAR_STAR, tmp_path / "alone")
+    done = torchrun(2, ROOT / "train.py", f"data.train={train_file}", cwd=tmp_path)
     [folder] = (tmp_path / "runs").iterdir()
     assert contents(folder / "model") == contents(tmp_path / "alone/model")
     assert set(contents(folder)) == {*contents(tmp_path / "alone"), "config.yaml"}
     assert len(list(folder.glob("events*"))) == done.stdout.count("status") == 1
     metrics = json.loads((folder / "metrics.json").read_bytes())
     assert metrics["train"]["mistakes"] == alone.metrics["train"]["mistakes"]
+
+
+def test_dnmar_auto_resumes_on_three_ranks_after_one_is_killed(train_file, tmp_path, contents):
+    train(prepare(DataSettings(train_file, features="full")), DNMAR_AUTO, tmp_path / "alone")
+    keys = "model=dnmar_auto", f"data.train={train_file}", "trainer.checkpoint_seconds=0"
+    command = "--max-restarts=1", "-m", lost_rank.__name__, *keys, "out=run", "resume=true"
+    assert torchrun(3, *command, cwd=tmp_path).stdout.startswith("from epoch 1\nfrom epoch 2\n")
+    assert contents(tmp_path / "run/model") == contents(tmp_path / "alone/model")
