@@ -4,12 +4,15 @@ Numba gives each callee wrappers for Python and C, optimises it and makes machin
 does the last two again inside every caller above it. That was two thirds of all compiling.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from numba.core import compiler, types
+from numba.core.cgutils import unpack_tuple
 from numba.core.codegen import JITCodeLibrary
 from numba.core.registry import CPUDispatcher
 from numba.core.typing import make_concrete_template
+from numba.extending import intrinsic
 
 
 class _Draft(JITCodeLibrary):
@@ -50,3 +53,24 @@ class Leaf(CPUDispatcher):
 
     def get_overload(self, args: tuple) -> tuple:
         return self, args
+
+    def address(self, *arguments: Any) -> int:
+        """Where `call_at` finds the machine code for arguments of exactly these types."""
+        kinds = tuple(map(self.typeof_pyval, arguments))
+        self.compile(kinds)
+        made = self.overloads[kinds]
+        assert made.signature.return_type == types.int64
+        return made.library.get_pointer_to_function(made.fndesc.mangled_name)
+
+
+@intrinsic
+def call_at(_: Any, address: Any, arguments: Any) -> tuple[Any, Callable]:
+    """For a parallel loop, which would optimise a callee that it can see three more times."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kinds = types.int64, arguments.types
+        pointer = context.call_conv.get_function_type(*kinds).as_pointer()
+        function, given = builder.inttoptr(values[0], pointer), unpack_tuple(builder, values[1])
+        return context.call_conv.call_function(builder, function, *kinds, given)[1]
+
+    return types.int64(types.int64, arguments), generate

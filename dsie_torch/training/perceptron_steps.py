@@ -15,6 +15,7 @@ from dsie_torch.inference import Search
 from dsie_torch.inference.launch import UNPROVEN, cpu_workers, scratch, solve_bag
 from dsie_torch.jit import inline_kernel, kernel, leaf_kernel, parallel_kernel
 from dsie_torch.keys import KeyTable, first_positions, mix, span_keys
+from dsie_torch.leaves import call_at
 from dsie_torch.nn.scorers import SparseLinear
 from dsie_torch.ragged import offsets_of, row_of_each
 from dsie_torch.settings import KernelOptions
@@ -163,6 +164,7 @@ def _label_share(
 
 @parallel_kernel
 def _label(
+    share: int,
     workers: int,
     state: _State,
     order: np.ndarray,
@@ -171,11 +173,11 @@ def _label(
     seed: int,
     options: KernelOptions,
 ) -> int:
+    """`share` is the address of `_label_share`."""
     unproven = 0
     for worker in numba.prange(workers):
-        unproven += _label_share(
-            np.int64(worker), workers, state, order, found, hard, seed, options
-        )
+        job = np.int64(worker), workers, state, order, found, hard, seed, options
+        unproven += call_at(share, job)  # type: ignore[call-arg]
     return unproven
 
 
@@ -283,11 +285,15 @@ class PerceptronSteps:
             self._version, state.in_use[:] = self._weight._version, self._weight.any(dim=1).numpy()
         sentences = np.diff(offsets_of(self._sizes[order])[cuts])
         found = np.zeros((len(state.ints), 1 + sentences.max(), 3), np.int64)
-        mistakes = unproven = 0
+        mistakes = unproven = code = 0
         for (start, end), size in zip(pairwise(cuts.tolist()), sentences.tolist(), strict=True):
             job = state, order[start:end], found, epoch.hard, epoch.seed, self._options
             threads, began = self._chooser.threads, time.perf_counter()
-            unproven += _label(threads, *job) if threads > 1 else _label_share(0, 1, *job)
+            if threads > 1:
+                code = code or _label_share.address(0, 1, *job)
+                unproven += _label(code, threads, *job)
+            else:
+                unproven += _label_share(0, 1, *job)
             self._chooser.step_done(time.perf_counter() - began, size)
             mistakes += self._learn(found[:threads])
         rows = np.flatnonzero(targets != 0)
