@@ -3,6 +3,7 @@
 Against joblib's launcher, it composes each config once and imports the library once, side by side.
 """
 
+import copy
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -30,5 +31,8 @@ class CoreLauncher(Launcher):
     ) -> Sequence[JobReturn]:
         from dsie_torch.cli.workers import run_jobs  # every Hydra program imports this module
 
-        configs = [self._config_of(tuple(overrides)) for overrides in job_overrides]
-        return run_jobs(*self._job, configs, initial_job_idx, self._n_jobs)
+        # Copies, since a sweep may hold the same overrides twice.
+        configs = [copy.deepcopy(self._config_of(tuple(each))) for each in job_overrides]
+        for number, config in enumerate(configs, initial_job_idx):
+            config.hydra.job.id = config.hydra.job.num = number
+        return run_jobs(*self._job, configs, self._n_jobs)

@@ -7,8 +7,13 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from dsie_torch.cache_folder import cache_folder
+
 # Two tests run at a time, and networks whose threads share a core run many times more slowly.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+# The very first run says that it compiles, which would be a stray line in some test's output.
+(cache_folder() / "kernels").mkdir(parents=True, exist_ok=True)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

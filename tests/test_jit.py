@@ -2,6 +2,8 @@ import os
 import subprocess
 import sys
 
+from dsie_torch import jit
+
 KERNELS = """
 from dsie_torch.jit import kernel
 from toy import constants
@@ -17,10 +19,10 @@ def later():
     return TABLE[0]
 """
 CALLEE = """
-from dsie_torch.jit import kernel
+from dsie_torch.jit import leaf_kernel
 from toy.constants import SCALE
 
-@kernel
+@leaf_kernel
 def scaled():
     return 1 * SCALE
 """
@@ -58,3 +60,14 @@ def test_a_kernel_is_compiled_again_only_after_a_change_that_it_sees_or_damage(t
         for file in (tmp_path / "cache").rglob(damaged):
             os.truncate(file, 40)
         assert [after("callee", "", "") for _ in range(2)] == [(224, 0), (224, 1)]
+
+
+def test_only_a_first_run_explains_its_wait_in_a_log_and_only_once(monkeypatch, capsys):
+    monkeypatch.setattr(jit, "_PATIENCE", -1)
+    never_cached = jit.leaf_kernel(lambda: 1)
+    for first in (False, True):
+        monkeypatch.setattr(jit, "_FIRST_RUN", first)
+        jit._explain_wait.cache_clear()
+        for _ in range(2):
+            assert never_cached._cache.load_overload((), never_cached.targetctx) is None
+        assert capsys.readouterr().err.count("compiling kernels") == first

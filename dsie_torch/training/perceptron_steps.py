@@ -27,6 +27,7 @@ from dsie_torch.training.threads import ThreadChooser
 _LINE = 16  # four-byte values in a cache line
 _AHEAD = 4  # bags between asking for memory and using it
 _RUN = 1024  # features gathered before any is scored
+_FEW = 20_000  # sentences, on which threads save less time than their kernel takes to compile
 
 
 class _State(NamedTuple):
@@ -247,7 +248,7 @@ class PerceptronSteps:
         self._ranks = job.ranks
         # Few weights ever change, so only those have a lag for averaging.
         self._changed, self._ledger, self._steps = KeyTable(), np.zeros((0, 2), np.float32), 0
-        self._sizes, workers = np.diff(offsets), cpu_workers()
+        self._sizes, workers = np.diff(offsets), cpu_workers() if offsets[-1] > _FEW else 1
         self._chooser, self._version = ThreadChooser(workers), self._weight._version
         largest, labels = int(self._sizes.max()), bonus.shape[1]
         most_features = np.diff(rows[offsets]).max()

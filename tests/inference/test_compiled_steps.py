@@ -9,7 +9,7 @@ import torch
 from dsie_torch.errors import InputError
 from dsie_torch.nn import SparseLinear
 from dsie_torch.simd import sum_rows_into
-from dsie_torch.training import AveragedPerceptron, Trainer, TrainerSettings
+from dsie_torch.training import AveragedPerceptron, Trainer, TrainerSettings, perceptron_steps
 from tests.inference.problems import FEATURES, training_set
 
 
@@ -41,6 +41,20 @@ def test_steps_equal_autograds_even_if_the_weights_are_edited_between_epochs(lab
     assert outcomes[0][0] == outcomes[1][0]
     assert outcomes[0][0][-1].mistakes > 0
     torch.testing.assert_close(outcomes[0][1], outcomes[1][1])
+
+
+def test_two_threads_take_the_steps_of_one(monkeypatch):
+    def weights():
+        trainer = Trainer(SparseLinear(FEATURES, 5), *training_set(5), TrainerSettings(2, 64))
+        trainer.fit()
+        return trainer.model.scorer.linear.weight
+
+    alone, threads = weights(), torch.get_num_threads()
+    monkeypatch.setattr(perceptron_steps, "_FEW", 0)
+    monkeypatch.setattr(perceptron_steps, "cpu_workers", lambda: 2)
+    assert torch.equal(weights(), alone)
+    assert perceptron_steps._label.signatures
+    torch.set_num_threads(threads)  # Numba's start-up resets it
 
 
 def test_arrays_that_would_be_read_out_of_bounds_are_refused():

@@ -123,3 +123,9 @@ def test_a_failed_submitit_job_gives_one_message(dsie):
     assert done.returncode == 1
     assert done.stderr.startswith("error: a job failed: absent: no such file")
     assert "Traceback" not in done.stderr
+
+
+def test_a_failed_job_ends_the_sweep_with_one_message(dsie):
+    done = dsie("train", "-m", "data.train=absent", "seed=0,1,2", "out=sweep")
+    assert done.returncode == 1
+    assert done.stderr.startswith("error: absent: no such file") and done.stderr.count("\n") == 1
