@@ -89,6 +89,7 @@ def run_jobs(task: Any, callbacks: Any, configs: list[Any], at_once: int) -> lis
                 worker = context.Process(target=_serve, args=(far, max(1, cores // size)))
                 worker.start()
             workers[pipe] = worker
+        for pipe in workers:
             pipe.send_bytes(brief)
             give_job(pipe)
         # The summary needs these, and cores are idle while the first job prepares the data.
