@@ -104,7 +104,8 @@ class _Cache:
         usual = config.CACHE_DIR
         # With no source file or no writable folder, every process compiles.
         with contextlib.suppress(RuntimeError, OSError):
-            parts = b"\0".join([_source(__file__), *_parts(compiled, [], package, set())])
+            own = _source(__file__), _source(inspect.getfile(Leaf))
+            parts = b"\0".join([*own, *_parts(compiled, [], package, set())])
             digest = hashlib.sha256(parts).hexdigest()[:16]
             config.CACHE_DIR = str(cache_folder() / "kernels" / digest)
             compiled.enable_caching()
@@ -115,13 +116,13 @@ class _Cache:
 
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
     options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    compiled = numba.njit(**options)(function)
+    compiled: Any = numba.njit(**options)(function)
     if is_jitted(compiled):
         if not options["_nrt"]:
             compiled = Leaf(function, targetoptions=compiled.targetoptions)
         with contextlib.suppress(OSError):
             _source(function.__code__.co_filename)  # as imported, should it be edited meanwhile
-        compiled._cache = _Cache(compiled)  # type: ignore[attr-defined]
+        compiled._cache = _Cache(compiled)
     return compiled
 
 

@@ -14,6 +14,8 @@ from numba.core.registry import CPUDispatcher
 from numba.core.typing import make_concrete_template
 from numba.extending import intrinsic
 
+_Dispatcher: Any = CPUDispatcher  # its annotations omit what is used here
+
 
 class _Draft(JITCodeLibrary):
     """Code that never runs as it is: the outermost kernel links it and optimises it."""
@@ -28,7 +30,7 @@ class _Draft(JITCodeLibrary):
         self._finalized = True
 
 
-class Leaf(CPUDispatcher):
+class Leaf(_Dispatcher):
     """A kernel with no reference counts, which only optimised code could have pruned."""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
@@ -40,7 +42,8 @@ class Leaf(CPUDispatcher):
         named, args = self.fold_argument_types(args, kws)
         args = tuple(map(types.unliteral, args))
         if args not in self._drafts:
-            flags, context = compiler.Flags(), self.targetctx
+            flags: Any = compiler.Flags()
+            context = self.targetctx
             self.targetdescr.options.parse_as_flags(flags, self.targetoptions)
             flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
             draft = _Draft(context.codegen(), self.__name__)

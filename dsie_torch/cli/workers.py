@@ -96,7 +96,8 @@ def run_jobs(task: Any, callbacks: Any, configs: list[Any], at_once: int) -> lis
         for library in ("pandas", "matplotlib.figure"):
             importlib.import_module(library)
         while running:
-            for pipe in wait(running):
+            ready: list[Any] = wait(running)
+            for pipe in ready:
                 results[running.pop(pipe)] = result = pipe.recv()
                 if isinstance(result, SystemExit):
                     raise result
