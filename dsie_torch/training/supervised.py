@@ -3,13 +3,12 @@
 import numpy as np
 import torch
 
-from dsie_torch.data.bags import Bags
+from dsie_torch.data.bags import Bags, number_rows
 from dsie_torch.data.candidates import Candidates
 from dsie_torch.data.featurize import Featurizer
 from dsie_torch.data.rows import number_features
 from dsie_torch.data.templates import TYPE_TEMPLATES
 from dsie_torch.io.corpus import NA, Corpus
-from dsie_torch.keys import row_keys
 from dsie_torch.nn import HardConstraints, SparseLinear
 from dsie_torch.nn.classifier import Classifier
 from dsie_torch.settings import TrainerSettings
@@ -39,8 +38,7 @@ def fit_typer(candidates: Candidates) -> Classifier | None:
     typed = np.flatnonzero(mentions.type[used] >= 0)
     if len(typed) == 0:
         return None
-    spots = row_keys(mentions.start, mentions.end)[used[typed]]
-    typed = typed[np.sort(np.unique(spots, return_index=True)[1])]  # a third of a table's memory
+    typed = typed[number_rows(mentions.start[used[typed]], mentions.end[used[typed]])[1]]
     typed = typed[:: -(-len(typed) // _MAX_MENTIONS)]
     windows = candidates.windows[places[typed] // candidates.arity]
     spans = Candidates(candidates.text, mentions, used[typed, None], windows)
