@@ -3,6 +3,7 @@
 import numba
 import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 
 from dsie_torch.inference.exact import branch_and_bound
 from dsie_torch.inference.local_search import local_search
@@ -23,16 +24,18 @@ def solve_bag(
     labels: np.ndarray,
     seed: int,
     options: KernelOptions,
+    max_nodes: int | None,
     ints: np.ndarray,
     reals: np.ndarray,
 ) -> int:
+    """With None for `max_nodes`, exact inference is not even compiled."""
     count = screen(scores, bonus, labels, ints, reals)
     if count == 0:
         return SCREENED
-    if options.local:
+    if max_nodes is None or options.local:
         local_search(scores, bonus, labels, count, seed, options, ints, reals)
         return UNPROVEN
-    proven = branch_and_bound(scores, bonus, labels, count, options.max_nodes, ints, reals)
+    proven = branch_and_bound(scores, bonus, labels, count, max_nodes, ints, reals)
     return PROVEN if proven else UNPROVEN
 
 
@@ -49,6 +52,7 @@ def solve_share(worker: int, arrays: tuple, seed: int, options: KernelOptions) -
             labels[start:end],
             mix(seed, bag_ids[bag]),
             options,
+            options.max_nodes,
             ints[worker],
             reals[worker],
         )
@@ -68,6 +72,14 @@ def cpu_workers() -> int:
     if torch.get_num_threads() != wanted:
         torch.set_num_threads(wanted)
     return workers
+
+
+def limit_threads(most: int) -> None:
+    """For a process that shares the cores with others."""
+    most = min(most, torch.get_num_threads())
+    threadpool_limits(most)
+    torch.set_num_threads(most)
+    cpu_workers()
 
 
 def scratch(

@@ -15,6 +15,7 @@ from dsie_torch.inference import Search
 from dsie_torch.inference.launch import UNPROVEN, cpu_workers, scratch, solve_bag
 from dsie_torch.jit import inline_kernel, kernel, leaf_kernel, parallel_kernel
 from dsie_torch.keys import KeyTable, first_positions, mix, span_keys
+from dsie_torch.leaves import call_at
 from dsie_torch.nn.scorers import SparseLinear
 from dsie_torch.ragged import offsets_of, row_of_each
 from dsie_torch.settings import KernelOptions
@@ -26,6 +27,7 @@ from dsie_torch.training.threads import ThreadChooser
 _LINE = 16  # four-byte values in a cache line
 _AHEAD = 4  # bags between asking for memory and using it
 _RUN = 1024  # features gathered before any is scored
+_FEW = 20_000  # sentences, on which threads save less time than their kernel takes to compile
 
 
 class _State(NamedTuple):
@@ -39,6 +41,7 @@ class _State(NamedTuple):
     rewarded: np.ndarray  # [bags] some bonus is above 0
     targets: np.ndarray  # [sentences] written only for bags that went to the solver
     first_bag: int  # where these bags start among those of all ranks
+    max_nodes: int | None  # None for local search
     # The rest has a row for each worker.
     taken: np.ndarray  # the features in use of a run of bags
     ends: np.ndarray  # where each row ends in `taken`
@@ -111,7 +114,9 @@ def _solve(
             wide[1 + row, label] = scores[row, label]
     labels, ints, reals = state.labels[worker, 1], state.ints[worker], state.reals[worker]
     bag_scores, bag_seed = wide[1 : 1 + sentences], mix(seed, state.first_bag + bag)
-    return solve_bag(bag_scores, wide[0], labels[:sentences], bag_seed, options, ints, reals)
+    return solve_bag(
+        bag_scores, wide[0], labels[:sentences], bag_seed, options, state.max_nodes, ints, reals
+    )
 
 
 @leaf_kernel
@@ -160,6 +165,7 @@ def _label_share(
 
 @parallel_kernel
 def _label(
+    share: int,
     workers: int,
     state: _State,
     order: np.ndarray,
@@ -168,11 +174,11 @@ def _label(
     seed: int,
     options: KernelOptions,
 ) -> int:
+    """`share` is the address of `_label_share`."""
     unproven = 0
     for worker in numba.prange(workers):
-        unproven += _label_share(
-            np.int64(worker), workers, state, order, found, hard, seed, options
-        )
+        job = np.int64(worker), workers, state, order, found, hard, seed, options
+        unproven += call_at(share, job)  # type: ignore[call-arg]
     return unproven
 
 
@@ -242,7 +248,7 @@ class PerceptronSteps:
         self._ranks = job.ranks
         # Few weights ever change, so only those have a lag for averaging.
         self._changed, self._ledger, self._steps = KeyTable(), np.zeros((0, 2), np.float32), 0
-        self._sizes, workers = np.diff(offsets), cpu_workers()
+        self._sizes, workers = np.diff(offsets), cpu_workers() if offsets[-1] > _FEW else 1
         self._chooser, self._version = ThreadChooser(workers), self._weight._version
         largest, labels = int(self._sizes.max()), bonus.shape[1]
         most_features = np.diff(rows[offsets]).max()
@@ -259,6 +265,7 @@ class PerceptronSteps:
             rewarded=(bonuses.max(axis=1) > 0)[bonus_row],
             targets=np.zeros(0, np.int32),
             first_bag=share.start,
+            max_nodes=None if self._options.local else search.max_nodes,
             taken=np.zeros((workers, _RUN + most_features + 1), np.int32),
             ends=np.zeros((workers, _RUN + largest + _LINE), np.int64),
             scores=np.zeros((workers, largest + _LINE, labels), np.float32),
@@ -279,11 +286,15 @@ class PerceptronSteps:
             self._version, state.in_use[:] = self._weight._version, self._weight.any(dim=1).numpy()
         sentences = np.diff(offsets_of(self._sizes[order])[cuts])
         found = np.zeros((len(state.ints), 1 + sentences.max(), 3), np.int64)
-        mistakes = unproven = 0
+        mistakes = unproven = code = 0
         for (start, end), size in zip(pairwise(cuts.tolist()), sentences.tolist(), strict=True):
             job = state, order[start:end], found, epoch.hard, epoch.seed, self._options
             threads, began = self._chooser.threads, time.perf_counter()
-            unproven += _label(threads, *job) if threads > 1 else _label_share(0, 1, *job)
+            if threads > 1:
+                code = code or _label_share.address(0, 1, *job)
+                unproven += _label(code, threads, *job)
+            else:
+                unproven += _label_share(0, 1, *job)
             self._chooser.step_done(time.perf_counter() - began, size)
             mistakes += self._learn(found[:threads])
         rows = np.flatnonzero(targets != 0)
