@@ -28,9 +28,8 @@ _SHARD_CHARACTERS = 1_000_000
 
 
 @kernel
-def _compatible(starts: np.ndarray, ends: np.ndarray, nested: bool) -> np.ndarray:
+def _compatible(starts: np.ndarray, ends: np.ndarray, size: int, nested: bool) -> np.ndarray:
     """Keep each span in turn, unless it clashes with one that was kept."""
-    size = ends.max() + 1
     furthest, earliest = np.zeros(size, np.int64), np.full(size, size, np.int64)
     taken, kept = np.zeros(size, np.bool_), np.zeros(len(starts), np.bool_)
     for span in range(len(starts)):
@@ -116,7 +115,8 @@ class Found:
         # A name's first words are often a name too, so a longer span wins a near tie.
         merit = self.confidence + 0.05 * np.minimum(self.end - self.start, 4)
         order = np.argsort(-merit, kind="stable")
-        return self.take(np.sort(order[_compatible(self.start[order], self.end[order], nested)]))
+        kept = _compatible(self.start[order], self.end[order], int(self.end.max()) + 1, nested)
+        return self.take(np.sort(order[kept]))
 
 
 def overlapping(spans: Found, others: Found) -> np.ndarray:
