@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from dsie_torch import expand
-from dsie_torch.cpi.seeds import name_keys
 from dsie_torch.io.decoding import open_text
 from dsie_torch.io.tables import read_table, write_table
+from dsie_torch.text.naming import PLAIN
 
 RUNS = {
     "default": {},
@@ -32,7 +32,7 @@ def new_names(result, label):
 
 def gazetteer(path):
     with open_text(path) as stream:
-        return name_keys([line.strip() for line in stream if line.strip()])
+        return PLAIN.of_names([line.strip() for line in stream if line.strip()])
 
 
 def broad_lists(run, options):
@@ -44,7 +44,7 @@ def broad_lists(run, options):
     for label, counts in result.metrics["classes"].items():
         new = new_names(result, label)[: SIZES[label] if run == "sized" else None]
         known = gazetteer(options.data / f"gazetteers/{label}.txt.zst")
-        match = np.isin(name_keys(new["entity"][:BEST].tolist()), known).sum()
+        match = np.isin(PLAIN.of_names(new["entity"][:BEST].tolist()), known).sum()
         cells = f"{counts['patterns']:,} | {len(new):,} | {match / min(BEST, len(new) or 1):.2f}"
         yield label, new.sample(min(SAMPLE, len(new)), random_state=options.sample_seed), cells
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dsie_torch.cpi.boundaries import find_names
-from dsie_torch.cpi.corpus import Spans, TextIndex, is_tight, phrase_keys
+from dsie_torch.cpi.corpus import Spans, TextIndex, is_tight
 from dsie_torch.cpi.counting import best_of_each, distinct_pairs, occurrences, positions_in
 from dsie_torch.cpi.lexicon import (
     CAPITAL,
@@ -24,6 +24,7 @@ from dsie_torch.cpi.lexicon import (
 )
 from dsie_torch.jit import kernel
 from dsie_torch.keys import KeyTable, span_keys
+from dsie_torch.text.naming import PLAIN
 
 _LONGEST_PHRASE = 4
 
@@ -80,7 +81,7 @@ def _find_terms(corpus: TextIndex, flags: np.ndarray) -> Spans:
 
     def counts(first: np.ndarray, size: int) -> np.ndarray:
         spans = starts[first], ends[first + size - 1]
-        return occurrences(phrase_keys(corpus.tokens, corpus.name_keys, *spans)).astype(np.float32)
+        return occurrences(PLAIN.of_spans(corpus, *spans)).astype(np.float32)
 
     alone = counts(np.arange(len(starts)), 1)
     at = np.flatnonzero(ends[:-1] == starts[1:])
@@ -113,7 +114,7 @@ def _doubt_from_parts(
     cuts, name = positions_in(starts + 1, ends)
     hyphen = (flags[corpus.tokens[cuts]] & HYPHEN != 0) & (cuts + 1 < ends[name])
     left, right = (
-        table.find(phrase_keys(corpus.tokens, corpus.name_keys, *part))
+        table.find(PLAIN.of_spans(corpus, *part))
         for part in ((starts[name], cuts), (cuts + hyphen, ends[name]))
     )
     known = np.append(counts, 0.0)  # so that -1, a part never seen alone, counts 0
@@ -181,9 +182,7 @@ def find_candidates(
 ) -> tuple[Candidates, Mentions]:
     starts, ends = (find_names if capitalised else _find_terms)(corpus, flags)
     table = KeyTable()
-    found = Mentions(
-        starts, ends, table.add(phrase_keys(corpus.tokens, corpus.name_keys, starts, ends))
-    )
+    found = Mentions(starts, ends, table.add(PLAIN.of_spans(corpus, starts, ends)))
     shouted = (flags[corpus.tokens[starts]] | flags[corpus.tokens[ends - 1]]) & SHOUTED != 0
     votes = occurrences(span_keys(corpus.tokens, starts, ends)) * ~shouted
     usual = best_of_each(found.names, votes, len(table))

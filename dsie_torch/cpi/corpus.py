@@ -24,7 +24,7 @@ from dsie_torch.io.documents import (
 )
 from dsie_torch.io.files import StrPath, fingerprint
 from dsie_torch.jit import inline_kernel, kernel
-from dsie_torch.keys import KeyTable, code_points, first_positions, mix, span_keys, string_keys
+from dsie_torch.keys import KeyTable, code_points, first_positions, span_keys, string_keys
 from dsie_torch.ragged import offsets_of
 from dsie_torch.scratch import scratch_folder
 from dsie_torch.shards import AUTOMATIC, Workers, map_shards
@@ -104,18 +104,6 @@ def _widen_to_edges(tokens: np.ndarray, starts: np.ndarray, ends: np.ndarray) ->
         while tokens[last[span]] != EDGE and last[span] - ends[span] < _EVIDENCE_TOKENS:
             last[span] += 1
     return first, last
-
-
-@kernel
-def phrase_keys(
-    tokens: np.ndarray, keys: np.ndarray, starts: np.ndarray, ends: np.ndarray
-) -> np.ndarray:
-    """`span_keys(keys[tokens], starts, ends)`, without an array the size of the corpus."""
-    found = np.ones(len(starts), np.int64)
-    for span in range(len(starts)):
-        for position in range(starts[span], ends[span]):
-            found[span] = mix(found[span], keys[tokens[position]])
-    return found
 
 
 _Shard = tuple[Text, np.ndarray]  # with sentence edges and no source; its packed `tight` bits

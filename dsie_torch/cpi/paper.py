@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dsie_torch.cpi.automata import Automaton, induce_automata
-from dsie_torch.cpi.corpus import EDGE, Spans, TextIndex, phrase_keys
+from dsie_torch.cpi.corpus import EDGE, Spans, TextIndex
 from dsie_torch.cpi.counting import best_of_each, distinct_pairs
 from dsie_torch.cpi.growth import ExpandSettings, Grown, Names, ScoredPattern
 from dsie_torch.cpi.lexicon import CAPITAL, STOP, WORD
@@ -15,6 +15,7 @@ from dsie_torch.cpi.seeds import Seeds, find_seeds
 from dsie_torch.jit import kernel
 from dsie_torch.keys import KeyTable, find_id, first_positions, mix, string_keys
 from dsie_torch.shards import AUTOMATIC, Workers, map_shards
+from dsie_torch.text.naming import PLAIN
 
 _SHARD_TOKENS = 1_000_000
 
@@ -158,7 +159,7 @@ class PaperRanking:
             corpus, spans, settings.sides, settings.window, settings.triggers, settings.pruning
         )
         patterns, found = extract(corpus, automata, self.keep, settings.slot_length, self.workers)
-        keys = phrase_keys(corpus.tokens, corpus.name_keys, found.starts, found.ends)
+        keys = PLAIN.of_spans(corpus, found.starts, found.ends)
         pairs = distinct_pairs(found.patterns, keys)
         by, own = found.patterns[pairs], seeds.labels == label
         positive = np.isin(keys[pairs], seeds.keys[own])

@@ -5,12 +5,13 @@ from collections.abc import Mapping
 import numpy as np
 
 from dsie_torch.cpi.candidates import Mentions, find_candidates
-from dsie_torch.cpi.corpus import TextIndex, phrase_keys
+from dsie_torch.cpi.corpus import TextIndex
 from dsie_torch.cpi.counting import best_of_each, distinct_pairs, positions_in
 from dsie_torch.cpi.growth import Grown, Names, ScoredPattern
 from dsie_torch.cpi.lexicon import CAPITAL
 from dsie_torch.cpi.patterns import Pattern, match
 from dsie_torch.keys import KeyTable
+from dsie_torch.text.naming import PLAIN
 
 
 def _with_tails(corpus: TextIndex, flags: np.ndarray, found: Mentions) -> tuple[np.ndarray, ...]:
@@ -33,7 +34,7 @@ def apply_patterns(
     patterns = list(dict.fromkeys(pattern for given in classes for pattern in given))
     table = np.array([[given.get(pattern, 0.0) for given in classes] for pattern in patterns])
     precision, labels = table.max(axis=1), table.argmax(axis=1)
-    keys = phrase_keys(corpus.tokens, corpus.name_keys, starts, ends)
+    keys = PLAIN.of_spans(corpus, starts, ends)
     names = KeyTable().add(keys)
 
     at, by = match(corpus, patterns, (starts, ends))

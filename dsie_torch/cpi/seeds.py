@@ -9,9 +9,9 @@ import numpy as np
 from dsie_torch.cpi.corpus import Spans, TextIndex
 from dsie_torch.cpi.growth import ExpandSettings
 from dsie_torch.errors import require
-from dsie_torch.keys import KeyTable, first_positions, span_keys
-from dsie_torch.text.names import NameMatcher, tokenize_names, word_keys
-from dsie_torch.text.tokens import Vocabulary
+from dsie_torch.keys import KeyTable, first_positions
+from dsie_torch.text.names import NameMatcher
+from dsie_torch.text.naming import PLAIN
 
 UNUSED = -1
 MOST_CLASSES = 100
@@ -26,13 +26,6 @@ def bare(name: str) -> str:
     """
     dotted = name[-3:-2] == "." and name[-2:-1].isalpha()
     return name if dotted else name.rstrip(". ") or name
-
-
-def name_keys(names: Sequence[str]) -> np.ndarray:
-    """Equal for names that differ only in case or spacing, as `TextIndex.name_keys` are."""
-    vocabulary = Vocabulary()
-    ids, offsets = tokenize_names([bare(name) for name in names], vocabulary)
-    return span_keys(word_keys(vocabulary.words)[ids], offsets[:-1], offsets[1:])
 
 
 @dataclass(frozen=True)
@@ -52,7 +45,7 @@ class Seeds:
             f"the seeds have {len(numbers):,} classes, and at most {MOST_CLASSES} can be grown "
             "at once: are the class and entity columns swapped?",
         )
-        keys, given = name_keys(names), np.array([numbers[name] for name in classes])
+        keys, given = PLAIN.of_names(names), np.array([numbers[name] for name in classes])
         ids = KeyTable().add(keys)
         first = first_positions(ids)
         labels = given[first]

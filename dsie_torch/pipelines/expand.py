@@ -19,7 +19,7 @@ from dsie_torch.cpi.lexicon import stop_list, word_flags
 from dsie_torch.cpi.paper import PaperRanking
 from dsie_torch.cpi.patterns import Pattern
 from dsie_torch.cpi.reuse import apply_patterns
-from dsie_torch.cpi.seeds import Seeds, estimate_quality, find_seeds, name_keys
+from dsie_torch.cpi.seeds import Seeds, estimate_quality, find_seeds
 from dsie_torch.cpi.smoothed import SmoothedRanking
 from dsie_torch.errors import InputError, require
 from dsie_torch.io.decoding import open_text
@@ -33,6 +33,7 @@ from dsie_torch.io.report import write_report
 from dsie_torch.io.scope import reads_files
 from dsie_torch.io.tables import Rows, read_table, write_table
 from dsie_torch.shards import Workers
+from dsie_torch.text.naming import PLAIN
 
 RESULTS = ("entities.csv", "patterns.csv", "report.html", "metrics.json")
 _UNSTATED_PRECISION = 0.9
@@ -239,7 +240,7 @@ def expand(
     metrics = _start_metrics(seeds, table, settings)
     names = table.frame["entity"].tolist()
     known = Seeds.of(table.frame["class"].tolist(), names)
-    given = table.frame.set_axis(name_keys(names))
+    given = table.frame.set_axis(PLAIN.of_names(names))
     # The matrices are small, and BLAS threads would only fight the held-out run for cores.
     with open_corpus(docs, cache, where) as corpus, threadpool_limits(1, "blas"):
         capitalised = _are_capitalised(corpus, known, settings.names)
