@@ -6,11 +6,12 @@ defaults:
 
 docs: ???           # a file, a folder or a glob
 seeds: null         # a table of class, entity
+verdicts: null      # class, entity, verdict (right or wrong), as added to entities.csv
 patterns: null      # instead of seeds: a patterns.csv to apply
 
 ranking: smoothed   # or paper
 names: auto         # capitalised, or any (lower-case terms); auto looks at the seeds in the text
-language: en        # picks the stop list
+language: null      # picks the stop list; by default the text's own
 stop_words: null    # a file of your own stop words
 cache: null         # where indexes are kept; by default the user's cache folder
 size: null          # new names for each class; by default the seeds set the cut

@@ -65,6 +65,14 @@ def embed(
     return vectors
 
 
+def whitened(vectors: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Unit rows, centred and with the strongest directions damped, so that rare traits count."""
+    centred = vectors - weights @ vectors / max(weights.sum(), 1e-9)
+    values, axes = np.linalg.eigh((centred.T * weights) @ centred)
+    centred = centred @ (axes / np.sqrt(values.clip(0) + values.mean() / 2 + 1e-9))
+    return centred / (np.linalg.norm(centred, axis=1, keepdims=True) + 1e-9)
+
+
 def fit_logistic(
     features: np.ndarray,
     positive: np.ndarray,

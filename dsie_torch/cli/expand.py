@@ -19,13 +19,15 @@ def run(config: DictConfig) -> None:
         (config.seeds is None) != (config.patterns is None),
         "give either seeds=FILE, to grow lists, or patterns=FILE, to apply saved patterns",
     )
+    require(config.verdicts is None or config.seeds is not None, "verdicts= needs seeds=")
     values = {field.name: config[field.name] for field in fields(ExpandSettings)}
     options = asdict(settings(ExpandSettings, values, ""))
     options |= asdict(settings(Workers, {"workers": config.workers, "cluster": config.cluster}, ""))
     overwrite = run_settings(config).overwrite
     job = find_with_patterns if config.seeds is None else expand
     given = config.patterns if config.seeds is None else config.seeds
-    inputs = docs, given, config.stop_words
+    options |= {} if config.verdicts is None else {"verdicts": config.verdicts}
+    inputs = docs, given, config.stop_words, config.verdicts
     with output_folder(run_folder(config), "expand", RESULTS, overwrite, inputs) as folder:
         result = job(docs, given, stop_words=config.stop_words, cache=config.cache, **options)
         out = result.save(folder)

@@ -9,6 +9,7 @@ from dsie_torch.cpi.corpus import Spans, TextIndex, is_tight
 from dsie_torch.cpi.counting import best_of_each, distinct_pairs, occurrences, positions_in
 from dsie_torch.cpi.lexicon import (
     CAPITAL,
+    CLITIC,
     COMMON,
     DOT,
     HYPHEN,
@@ -23,10 +24,10 @@ from dsie_torch.cpi.lexicon import (
     WORD,
 )
 from dsie_torch.jit import kernel
-from dsie_torch.keys import KeyTable, span_keys
+from dsie_torch.keys import KeyTable, row_keys, span_keys
 from dsie_torch.text.naming import PLAIN
 
-_LONGEST_PHRASE = 4
+_LONGEST_PHRASE, _LEAST_COHESION = 12, 0.01
 
 
 class Mentions(NamedTuple):
@@ -50,7 +51,8 @@ class Candidates(NamedTuple):
 def _content_words(
     tokens: np.ndarray, tight: np.ndarray, flags: np.ndarray, starts: np.ndarray, ends: np.ndarray
 ) -> Spans:
-    """Words that are not stop words, with whatever hyphens tie to them."""
+    """Words, with whatever hyphens tie to them. A stop word counts only if it touches another
+    word, as in a script without spaces, where it may be part of a name."""
     firsts, lasts = [], []
     for sentence in range(len(starts)):
         position = starts[sentence]
@@ -66,48 +68,56 @@ def _content_words(
             ):
                 flag = (flag | flags[tokens[position + 1]]) & ~STOP
                 position += 2
-            if flag & (WORD | NUMBER) and not flag & STOP:
+            touches = (is_tight(tight, first) and flags[tokens[first - 1]] & WORD != 0) or (
+                is_tight(tight, position) and flags[tokens[position]] & (WORD | CLITIC) == WORD
+            )
+            if flag & (WORD | NUMBER) and (touches or not flag & STOP):
                 firsts.append(first)
                 lasts.append(position)
     return np.array(firsts), np.array(lasts)
 
 
-def _find_terms(corpus: TextIndex, flags: np.ndarray) -> Spans:
-    """Where capitals are no guide: each content word, and each phrase that recurs beyond chance.
+def _find_terms(corpus: TextIndex, flags: np.ndarray) -> tuple[Spans, np.ndarray]:
+    """Where capitals are no guide: each content word, and each phrase that recurs in more than one
+    setting or stands between marks. Also the doubt that each span is a whole term.
 
     The spans overlap: ranking, which sees their contexts, decides which ones are whole terms.
     """
     starts, ends = _content_words(corpus.tokens, corpus.tight, flags, *corpus.distinct_sentences())
-
-    def counts(first: np.ndarray, size: int) -> np.ndarray:
-        spans = starts[first], ends[first + size - 1]
-        return occurrences(PLAIN.of_spans(corpus, *spans)).astype(np.float32)
-
-    alone = counts(np.arange(len(starts)), 1)
-    at = np.flatnonzero(ends[:-1] == starts[1:])
-    together, left, right = counts(at, 2), alone[at], alone[at + 1]
-    bound = np.zeros(len(starts), bool)
-    bound[at] = (together >= np.maximum(3, 0.03 * np.minimum(left, right))) & (
-        together * corpus.size > 20 * left * right
-    )
-    first = np.flatnonzero((flags[corpus.tokens[starts]] | flags[corpus.tokens[ends - 1]]) & WORD)
-    found = [(starts[first], ends[first])]
-    for size in range(2, _LONGEST_PHRASE + 1):
-        first = first[bound[first + size - 2]]
-        first = first[counts(first, size) >= 3]
-        found.append((starts[first], ends[first + size - 1]))
-    starts, ends = map(np.concatenate, zip(*reversed(found), strict=True))
-    order = np.argsort(starts, kind="stable")  # at each start, the longest first
-    return starts[order], ends[order]
+    words = keys = PLAIN.of_spans(corpus, starts, ends)
+    lettered = (flags[corpus.tokens[starts]] | flags[corpus.tokens[ends - 1]]) & WORD != 0
+    opens, closes = (flags[corpus.tokens[at]] & (WORD | NUMBER) == 0 for at in (starts - 1, ends))
+    goes_on = ends == np.roll(starts, -1)
+    counts = np.zeros((_LONGEST_PHRASE + 1, len(starts)), np.float32)  # [words in a phrase, start]
+    bonds = np.zeros(len(starts), np.float32)  # of each word to the next
+    first, found = np.arange(len(starts)), []
+    for size in range(1, _LONGEST_PHRASE + 1):
+        last, ids = first + size - 1, KeyTable().add(keys)
+        uses = counts[size, first] = np.bincount(ids)[ids]
+        cohesion = np.ones(len(first))  # its share of the uses of its rarer part, at the worst cut
+        for cut in range(1, size):
+            parts = np.minimum(counts[cut, first], counts[size - cut, first + cut])
+            cohesion = np.minimum(cohesion, uses / parts.clip(1))
+        for gap in range(size - 1):
+            bonds[first + gap] = np.maximum(bonds[first + gap], cohesion * (1 - 1 / uses))
+        stuck = np.ones(len(first), np.int64)  # the uses that have its commonest neighbour
+        for tied, other in (goes_on[first - 1], first - 1), (goes_on[last], last + 1):
+            np.maximum.at(stuck, ids[tied], occurrences(row_keys(ids[tied], words[other[tied]])))
+        free = (uses > stuck[ids]) & (cohesion > _LEAST_COHESION)
+        alone = np.bincount(ids, opens[first] & closes[last])[ids] > 0
+        kept = (free | alone | (size == 1)) & (lettered[first] | lettered[last])
+        found.append((first[kept], last[kept], cohesion[kept]))
+        longer = goes_on[last] & ((uses > 1) | opens[first])
+        first = first[longer]
+        keys = row_keys(ids[longer], words[first + size])
+    first, last, cohesion = map(np.concatenate, zip(*reversed(found), strict=True))
+    doubts = 7 * (bonds[first - 1] + bonds[last]) - 0.8 * np.log(cohesion)
+    order = np.argsort(first, kind="stable")  # at each start, the longest first
+    return (starts[first[order]], ends[last[order]]), doubts[order]
 
 
 def _doubt_from_parts(
-    corpus: TextIndex,
-    flags: np.ndarray,
-    table: KeyTable,
-    spans: Spans,
-    counts: np.ndarray,
-    nested: bool,
+    corpus: TextIndex, flags: np.ndarray, table: KeyTable, spans: Spans, counts: np.ndarray
 ) -> np.ndarray:
     """Against two names run together, and a piece of a name that is usually longer."""
     starts, ends = spans
@@ -125,8 +135,6 @@ def _doubt_from_parts(
         return np.log1p(totals[:-1] / (counts + 1)).clip(max=4)
 
     wholes = np.append(left, right), np.tile(known[name], 2)
-    if nested:  # a part is counted inside the whole too, so the ratio is at most 1
-        return 8 * np.expm1(outweighed(*wholes, np.maximum)) ** 3
     apart = np.minimum(known[left], known[right])
     proper = flags[corpus.tokens[ends[name] - 1]] & COMMON == 0
     return (
@@ -180,7 +188,10 @@ def _doubt_from_case(corpus: TextIndex, flags: np.ndarray, spans: Spans) -> np.n
 def find_candidates(
     corpus: TextIndex, flags: np.ndarray, capitalised: bool
 ) -> tuple[Candidates, Mentions]:
-    starts, ends = (find_names if capitalised else _find_terms)(corpus, flags)
+    if capitalised:
+        starts, ends = find_names(corpus, flags)
+    else:
+        (starts, ends), doubts = _find_terms(corpus, flags)
     table = KeyTable()
     found = Mentions(starts, ends, table.add(PLAIN.of_spans(corpus, starts, ends)))
     shouted = (flags[corpus.tokens[starts]] | flags[corpus.tokens[ends - 1]]) & SHOUTED != 0
@@ -188,10 +199,12 @@ def find_candidates(
     usual = best_of_each(found.names, votes, len(table))
     units = np.searchsorted(corpus.units, starts, "right")
     spans, counts = (starts[usual], ends[usual]), np.bincount(found.names)
-    doubt = _doubt_from_parts(corpus, flags, table, spans, counts, nested=not capitalised)
     if capitalised:
-        doubt += _doubt_from_neighbours(corpus, flags, found) + _doubt_from_case(
-            corpus, flags, spans
-        )
+        doubt = _doubt_from_case(corpus, flags, spans)
+    else:
+        doubt = np.bincount(found.names, doubts) / counts
+    if capitalised and corpus.is_ample:  # these need many mentions
+        doubt += _doubt_from_parts(corpus, flags, table, spans, counts)
+        doubt += _doubt_from_neighbours(corpus, flags, found)
     documents = np.bincount(found.names[distinct_pairs(found.names, units)])
     return Candidates(table.keys, *spans, counts, documents, doubt), found

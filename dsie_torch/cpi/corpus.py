@@ -38,7 +38,7 @@ from dsie_torch.text.words import normal_form
 EDGE, EDGE_WORD = 0, "¶"
 NUMBER_FORM = "0"
 _FEWEST_DOCUMENTS, _LONGEST_MEAN_DOCUMENT = 20, 10_000
-_EVIDENCE_TOKENS = 20
+_EVIDENCE_TOKENS, _AMPLE_TOKENS = 20, 2_000_000
 _SHARD_CHARACTERS = 2_000_000
 
 Spans = tuple[np.ndarray, np.ndarray]  # starts and ends (excluded)
@@ -185,6 +185,10 @@ class TextIndex(Text):
     def has_documents(self) -> bool:
         count = len(self.documents)
         return count >= _FEWEST_DOCUMENTS and self.size <= count * _LONGEST_MEAN_DOCUMENT
+
+    @property
+    def is_ample(self) -> bool:
+        return self.size >= _AMPLE_TOKENS
 
     @cached_property
     def units(self) -> np.ndarray:

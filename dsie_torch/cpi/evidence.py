@@ -10,11 +10,11 @@ from scipy import sparse
 from dsie_torch.cpi.candidates import Candidates, Mentions, find_candidates
 from dsie_torch.cpi.corpus import EDGE, TextIndex, load_arrays, save_arrays
 from dsie_torch.cpi.counting import positions_in
-from dsie_torch.cpi.lexicon import COMMON, STOP, WORD, word_flags
+from dsie_torch.cpi.lexicon import CAPITAL, COMMON, STOP, WORD, word_flags
 from dsie_torch.cpi.patterns import context_keys
 from dsie_torch.io.cache import cached_folder, digest_of
 from dsie_torch.keys import KeyTable, first_positions, row_keys, span_keys, string_keys
-from dsie_torch.numerics import embed, ppmi, unit_rows
+from dsie_torch.numerics import embed, ppmi, tf_idf, unit_rows
 from dsie_torch.ragged import offsets_of, row_of_each
 from dsie_torch.text.names import word_keys
 
@@ -58,20 +58,23 @@ def _shape(word: str) -> str:
 
 
 def spelling_clues(
-    words: Sequence[str], ids: np.ndarray, offsets: np.ndarray, common: np.ndarray
+    words: Sequence[str], ids: np.ndarray, offsets: np.ndarray, common: np.ndarray, thin: bool
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """For each spelling view, names and clue keys. `common` holds the keys of common words."""
     keys = word_keys(words)
     shapes = row_keys(string_keys([_shape(word) for word in words]), np.isin(keys, common))
-    endings = word_keys([word[-3:] for word in words])
     lengths = np.diff(offsets)
     named, long = np.flatnonzero(lengths), np.flatnonzero(lengths > 1)
-    last = ids[offsets[named + 1] - 1]
+    last, shaped = ids[offsets[named + 1] - 1], named if thin else long
+    ends = [keys[last]]
+    for size in (1, 2, 3, 4) if thin else (3,):
+        endings = word_keys([word[-size:] for word in words])[last]
+        ends.append(row_keys(endings, size, thin & (lengths[named] > 1)))
     views = (
         (long, keys[ids[offsets[long]]]),
-        (np.tile(named, 2), np.concatenate([keys[last], endings[last] + 1])),
+        (np.tile(named, len(ends)), np.concatenate(ends)),
         (row_of_each(offsets), keys[ids]),
-        (long, span_keys(shapes[ids], offsets[long], offsets[long + 1])),
+        (shaped, span_keys(shapes[ids], offsets[shaped], offsets[shaped + 1])),
     )
     for view, (names, clues) in enumerate(views):
         yield names, row_keys(clues, view)
@@ -152,7 +155,9 @@ def _peers(corpus: TextIndex, found: Mentions, size: int) -> sparse.csr_array:
     return (links + links.T).sign().tocsr()
 
 
-def _write(corpus: TextIndex, stop_words: frozenset[str], capitalised: bool, folder: Path) -> None:
+def _write(
+    corpus: TextIndex, stop_words: frozenset[str], capitalised: bool, thin: bool, folder: Path
+) -> None:
     flags = word_flags(corpus, stop_words)
     candidates, found = find_candidates(corpus, flags, capitalised)
     size = len(candidates.keys)
@@ -168,30 +173,33 @@ def _write(corpus: TextIndex, stop_words: frozenset[str], capitalised: bool, fol
     save("topics", _profiles(_topics(corpus, flags, seen, size)))
 
     blocks, keys, examples = [], [], []
+    # Few contexts recur in a thin text, unless all the names in them count as one word.
+    proper = thin & capitalised & (flags & (CAPITAL | COMMON) == CAPITAL)
+    around = (corpus.tokens, np.where(proper, 1, corpus.form_keys), seen.starts, seen.ends)
     for shapes in CONTEXT_VIEWS.values():
-        around = (corpus.tokens, corpus.form_keys, seen.starts, seen.ends)
         clues = np.concatenate([context_keys(*around, *shape) for shape in shapes])
         counts, first = _count(np.tile(seen.names, len(shapes)), clues, size, fewest_names=2)
         shape, mention = np.divmod(first, max(len(seen.names), 1))
         blocks.append(counts)
         keys.append(clues[first])
         examples.append(np.column_stack([mention, np.array(shapes)[shape]]))
-    profiles, mention_counts = (
-        _profiles(sparse.hstack(blocks, format="csr")),
-        np.bincount(seen.names),
-    )
+    profiles = _profiles(sparse.hstack(blocks, format="csr"))
     save("profiles", profiles)
-    profiles = profiles[:, np.flatnonzero(np.bincount(profiles.indices) >= 4)]
-    vectors = embed(profiles, _DIMENSIONS, _SPARE, fitted=np.flatnonzero(mention_counts >= 3))
-    save_arrays(folder, "vectors", (vectors, mention_counts))
-    del profiles, vectors
     common = corpus.name_keys[flags & COMMON != 0]
     places, _ = positions_in(candidates.starts, candidates.ends)
     offsets = offsets_of(candidates.ends - candidates.starts)
-    for names, clues in spelling_clues(corpus.words, corpus.tokens[places], offsets, common):
+    for names, clues in spelling_clues(corpus.words, corpus.tokens[places], offsets, common, thin):
         counts, first = _count(names, clues, size, fewest_names=1)
         blocks.append(counts)
         keys.append(clues[first])
+    if thin:
+        spellings = tf_idf(sparse.hstack(blocks[len(CONTEXT_VIEWS) :], format="csr"), 2)
+        profiles = sparse.hstack([profiles, 0.7 * spellings], format="csr")
+    profiles = profiles[:, np.flatnonzero(np.bincount(profiles.indices) >= 4)]
+    mention_counts = np.bincount(seen.names)
+    vectors = embed(profiles, _DIMENSIONS, _SPARE, fitted=np.flatnonzero(mention_counts >= 3))
+    save_arrays(folder, "vectors", (vectors, mention_counts))
+    del profiles, vectors
 
     # Repeats of one context count less than different ones, and one occurrence counts half.
     damping = [len(shapes) for shapes in CONTEXT_VIEWS.values()] + [0] * len(SPELLING_VIEWS)
@@ -215,9 +223,11 @@ class Evidence:
     """Built on first use for a corpus, a stop list and a kind of name; memory-mapped after."""
 
     def __init__(self, corpus: TextIndex, stop_words: frozenset[str], capitalised: bool) -> None:
+        # Most names have few mentions, or are pieces of others.
+        self.thin = not capitalised or not corpus.is_ample
         folder = cached_folder(
             corpus.folder / digest_of([sorted(stop_words), capitalised]),
-            lambda draft: _write(corpus, stop_words, capitalised, draft),
+            lambda draft: _write(corpus, stop_words, capitalised, self.thin, draft),
         )
 
         def matrix(name: str) -> sparse.csr_array:

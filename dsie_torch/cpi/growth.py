@@ -33,7 +33,7 @@ _RANGES = {
 class ExpandSettings:
     ranking: str = "smoothed"
     names: str = "auto"
-    language: str = "en"
+    language: str | None = None
     size: int | None = None
     rounds: int | None = None
     seed_recall: float = 0.77

@@ -1,6 +1,7 @@
 """Extraction and ranking exactly as Talukdar et al. (2006) give them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -213,7 +214,7 @@ class PaperRanking:
             names += found.texts[:count]
             keys.append(found.keys[:count])
             labels.append(np.full(count, label))
-        merged = Seeds(seeds.classes, names, np.concatenate(keys), np.concatenate(labels))
+        merged = replace(seeds, names=names, keys=np.hstack(keys), labels=np.hstack(labels))
         first = first_positions(KeyTable().add(merged.keys))
         return merged.take(np.isin(np.arange(len(names)), first))
 

@@ -16,6 +16,7 @@ from dsie_torch.text.naming import PLAIN
 UNUSED = -1
 MOST_CLASSES = 100
 _DOCUMENTS_A_CALL = 1_000
+name_keys = PLAIN.of_names
 
 
 def bare(name: str) -> str:
@@ -36,6 +37,7 @@ class Seeds:
     names: list[str]
     keys: np.ndarray  # [seeds]
     labels: np.ndarray  # [seeds] index into `classes`, or UNUSED
+    wrong: list[np.ndarray]  # [classes] the keys of names that are known not to be in each
 
     @classmethod
     def of(cls, classes: Sequence[str], names: Sequence[str]) -> "Seeds":
@@ -45,12 +47,18 @@ class Seeds:
             f"the seeds have {len(numbers):,} classes, and at most {MOST_CLASSES} can be grown "
             "at once: are the class and entity columns swapped?",
         )
-        keys, given = PLAIN.of_names(names), np.array([numbers[name] for name in classes])
+        keys, given = name_keys(names), np.array([numbers[name] for name in classes])
         ids = KeyTable().add(keys)
         first = first_positions(ids)
         labels = given[first]
         labels[ids[given != labels[ids]]] = UNUSED
-        return cls(list(numbers), [names[at] for at in first], keys[first], labels)
+        return cls(
+            list(numbers),
+            [names[at] for at in first],
+            keys[first],
+            labels,
+            [keys[:0]] * len(numbers),
+        )
 
     def take(self, chosen: np.ndarray) -> "Seeds":
         names = [self.names[at] for at in np.flatnonzero(chosen)]

@@ -1,6 +1,5 @@
 """The default ranking: grow each class a little at a time, and explain it by patterns."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from dsie_torch.cpi.evidence import Evidence
 from dsie_torch.cpi.growth import ExpandSettings, Grown, Names, ScoredPattern
 from dsie_torch.cpi.patterns import Pattern, match, pattern_around
 from dsie_torch.cpi.review import Review
-from dsie_torch.cpi.scoring import Scorer
+from dsie_torch.cpi.scoring import Known, Scorer, ThinScorer
 from dsie_torch.cpi.seeds import Seeds
 from dsie_torch.keys import KeyTable
 
@@ -21,7 +20,8 @@ _ROUNDS, _GROWTH, _PROMOTED_RECALL = 4, 3, 0.8
 _MOST_PATTERNS, _LEAST_PRECISION, _INDUCTION_CONTEXTS = 2_000, 0.4, 6_000
 _FEWEST_CONTEXTS = 8
 _UNDECIDED = -1.0  # a margin that makes a name an example of nothing
-_SHORT_LIST, _LEEWAY = 40, 1.5  # a short list also shows the names just below its cut
+# A short list also shows the names just below its cut, down to the first wide gap in their scores.
+_SHORT_LIST, _LEEWAY, _GAP = 200, 2.5, 1.0
 
 Ranked = tuple[np.ndarray, np.ndarray]  # candidates, best first, and their margins over the cut
 
@@ -44,6 +44,12 @@ def _best_first(scores: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     return names[np.argsort(-scores[names], kind="stable")]
 
 
+def _against_others(scores: np.ndarray) -> np.ndarray:
+    """[classes, candidates] From log-odds against no class to log-odds against all but this."""
+    odds = np.exp(scores.clip(max=30), dtype=float)
+    return scores - np.log1p(odds.sum(axis=0) - odds).astype(np.float32)
+
+
 def smoothed_precision(members: np.ndarray, extracted: np.ndarray) -> np.ndarray:
     return members / (extracted + 2)
 
@@ -59,7 +65,9 @@ def _most_useful(members: np.ndarray, extracted: np.ndarray, least: float) -> np
 class SmoothedRanking:
     def __init__(self, corpus: TextIndex, evidence: Evidence, settings: ExpandSettings) -> None:
         self.corpus, self.evidence, self.settings = corpus, evidence, settings
-        self._scorer = Scorer(evidence, settings.sides, settings.seed)
+        self._scorer = (ThinScorer if evidence.thin else Scorer)(
+            evidence, settings.sides, settings.seed
+        )
         keys, starts, ends = evidence.candidates[:3]
         self._rows = KeyTable(keys)
         heads = (corpus.tokens[ends - 1] + 1) * (ends - starts > 1)
@@ -70,57 +78,67 @@ class SmoothedRanking:
 
     def _cuts(self, held_out: np.ndarray) -> tuple[float, float]:
         """Scores above which a name is promoted, and listed. Few seeds leave the second unsure."""
-        if len(held_out) == 1:
-            return np.inf, -3.0
         promoted, cut = np.quantile(held_out, [1 - _PROMOTED_RECALL, 1 - self.settings.seed_recall])
-        return promoted, cut - min(20 / len(held_out), 2.5)
+        doubt = min(20 / len(held_out), 2.5)
+        if self.evidence.thin:  # its scale is fixed, and a seed that is seldom seen scores low
+            return max(promoted - 2.5, 0), max(cut - 0.6 * doubt, 1)
+        return (np.inf, -3.0) if len(held_out) == 1 else (promoted, cut - doubt)
+
+    def _known(self, seeds: Seeds, label: int) -> Known:
+        rows, chosen = self._rows.find(seeds.keys), seeds.labels == label
+        wrong = self._rows.find(seeds.wrong[label])
+        return Known(
+            seeds=rows[chosen & (rows >= 0)],
+            rivals=rows[~chosen & (seeds.labels >= 0) & (rows >= 0)],
+            wrong=wrong[wrong >= 0],
+            absent=self._scorer.spelling_votes(seeds.take(chosen & (rows < 0)).names),
+        )
 
     def rank(self, seeds: Seeds) -> list[Ranked]:
         """Each class's new names. Promotions are made afresh each round, so none is for good."""
-        rows, scorer = self._rows.find(seeds.keys), self._scorer
-        own, rivals, absent = {}, {}, {}
-        for label in np.unique(seeds.labels[(rows >= 0) & (seeds.labels >= 0)]).tolist():
-            chosen = seeds.labels == label
-            own[label] = rows[chosen & (rows >= 0)]
-            rivals[label] = rows[~chosen & (seeds.labels >= 0) & (rows >= 0)]
-            absent[label] = scorer.spelling_votes(seeds.take(chosen & (rows < 0)).names)
-        members = dict(own)
-        given, rounds = rows[rows >= 0], self.settings.rounds or _ROUNDS
-        for step in range(1, rounds + 1):
-            scores, cuts = np.empty((len(own), scorer.size), np.float32), []
-            for row, label in zip(scores, own, strict=True):
-                row[:] = scorer.scores(members[label], own[label], rivals[label], absent[label])
-                cuts.append(self._cuts(row[own[label]]))
-            winner = _winners(scores, given)
-            for at, label in enumerate(own):
-                sure = _best_first(scores[at], (winner == at) & (scores[at] >= cuts[at][0]))
-                members[label] = np.append(own[label], sure[: len(own[label]) * _GROWTH**step])
         ranked = [(np.empty(0, np.int64), np.empty(0))] * len(seeds.classes)
-        if own:
-            margins = scores - np.array(cuts, np.float32)[:, 1:]
-            known = list(zip(own.values(), rivals.values(), strict=True))
-            for label, result in zip(own, self._final_lists(margins, known, given), strict=True):
-                ranked[label] = result
+        rows, thin = self._rows.find(seeds.keys), self.evidence.thin
+        labels = np.unique(seeds.labels[(rows >= 0) & (seeds.labels >= 0)]).tolist()
+        if not labels:
+            return ranked
+        known, given = [self._known(seeds, label) for label in labels], rows[rows >= 0]
+        members = [one.seeds for one in known]
+        for step in range(1, (self.settings.rounds or _ROUNDS) + 1):
+            scores = np.stack([*map(self._scorer.scores, members, known)])
+            for row, one in zip(scores, known, strict=True):
+                row[one.wrong] = -np.inf
+            scores = _against_others(scores) if thin else scores
+            cuts = [self._cuts(row[one.seeds]) for row, one in zip(scores, known, strict=True)]
+            winner = _winners(scores, given)
+            for at, one in enumerate(known):
+                sure = _best_first(scores[at], (winner == at) & (scores[at] >= cuts[at][0]))
+                most = len(one.seeds) * _GROWTH**step
+                if thin:  # it has few sure names, however many the seeds
+                    most = max(10 * (_GROWTH**step + 1) - len(one.seeds), 0)
+                members[at] = np.append(one.seeds, sure[:most])
+        margins = scores - np.array(cuts, np.float32)[:, 1:]
+        winner = winner if thin else _winners(margins, given)
+        passed = [int((row[winner == at] >= 0).sum()) for at, row in enumerate(margins)]
+        if not thin:  # the seeds set how many names pass; a second opinion helps choose which
+            best = margins.max(axis=0)
+            best[given] = _UNDECIDED
+            for at, one in enumerate(known):
+                margins[at] += self._review.opinion(winner == at, best, one.seeds, one.rivals)
+            winner = _winners(margins, given)
+        for at, label in enumerate(labels):
+            ranked[label] = self._listed(margins[at], winner == at, passed[at])
         return ranked
 
-    def _final_lists(
-        self, margins: np.ndarray, known: list[tuple[np.ndarray, np.ndarray]], given: np.ndarray
-    ) -> Iterator[Ranked]:
-        """The seeds have set how many names make the cut; a second opinion helps choose which."""
-        winner, best = _winners(margins, given), margins.max(axis=0)
-        passed = np.bincount(winner[(winner >= 0) & (best >= 0)], minlength=len(margins))
-        best[given] = _UNDECIDED
-        for at, row in enumerate(margins):
-            row += self._review.opinion(winner == at, best, *known[at])
-        winner = _winners(margins, given)
-        for at, (row, count) in enumerate(zip(margins, passed, strict=True)):
-            names = _best_first(row, winner == at)
-            scores = row[names].astype(float)
-            if count >= _SHORT_LIST and len(names):
-                scores -= scores[:count][-1]
-            # A small `size` trims the output later: patterns are judged by the whole class.
-            shown = max(count, self.settings.size or min((scores >= -_LEEWAY).sum(), _SHORT_LIST))
-            yield names[:shown], scores[:shown]
+    def _listed(self, margins: np.ndarray, own: np.ndarray, passed: int) -> Ranked:
+        names = _best_first(margins, own & np.isfinite(margins))
+        scores = margins[names].astype(float)
+        if passed >= _SHORT_LIST and len(names):
+            scores -= scores[:passed][-1]
+        gaps = (scores < 0) & (np.diff(scores, prepend=scores[:1]) < -_GAP)
+        near = ((scores >= -_LEEWAY) & (gaps.cumsum() == 0)).sum()
+        # A small `size` trims the output later: patterns are judged by the whole class.
+        shown = max(passed, self.settings.size or min(near, _SHORT_LIST))
+        return names[:shown], scores[:shown]
 
     def listed_keys(self, seeds: Seeds) -> list[np.ndarray]:
         keys = self.evidence.candidates.keys

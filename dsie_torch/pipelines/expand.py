@@ -1,8 +1,8 @@
 """Grow lists of names from seeds, or find names with saved patterns."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -28,15 +28,19 @@ from dsie_torch.io.files import StrPath, fingerprint, write_json
 from dsie_torch.io.limits import bounded_lines
 from dsie_torch.io.name_lists import NameLists, read_name_lists
 from dsie_torch.io.outputs import output_folder
-from dsie_torch.io.records import source_name
+from dsie_torch.io.records import RowSource, source_name
 from dsie_torch.io.report import write_report
 from dsie_torch.io.scope import reads_files
 from dsie_torch.io.tables import Rows, read_table, write_table
+from dsie_torch.io.verdicts import read_verdicts, sifted
 from dsie_torch.shards import Workers
+from dsie_torch.text.language import language_of
 from dsie_torch.text.naming import PLAIN
 
 RESULTS = ("entities.csv", "patterns.csv", "report.html", "metrics.json")
 _UNSTATED_PRECISION = 0.9
+_JUDGED = "entity", "class"
+_TELLING = 1_000_000  # tokens, which show a language
 _REPORTED_NAMES, _REPORTED_PATTERNS, _REPORTED_AUTOMATA = 1_500, 30, 6
 
 
@@ -95,11 +99,44 @@ def read_patterns(source: StrPath | pd.DataFrame) -> tuple[dict[str, dict[Patter
     return classes, table
 
 
-def _stop_words(source: StrPath | Iterable[str] | None, language: str) -> frozenset[str]:
+def _stop_words(
+    source: StrPath | Iterable[str] | None, language: str | None
+) -> Callable[[TextIndex], frozenset[str]]:
+    """A bad choice fails at once. With none, the text's language decides."""
     if isinstance(source, str | PathLike):
         with open_text(source) as stream:
             source = [word for line in bounded_lines(stream, source) for word in line.split()]
-    return stop_list(language, source)
+    if source is None and language is None:
+        return lambda text: stop_list(language_of(replace(text, tokens=text.tokens[:_TELLING])))
+    chosen = stop_list(language or "", source)
+    return lambda _: chosen
+
+
+def _read_seeds(
+    seeds: NameLists, verdicts: RowSource | None, settings: ExpandSettings
+) -> tuple[pd.DataFrame, Seeds, dict[str, Any]]:
+    """The seeds as rows under their keys, and as `Seeds`. A name's last verdict counts."""
+    table = read_name_lists(seeds, ("verdict", "is_seed"))
+    table = replace(table, frame=table.frame.rename(columns={"is_seed": "in_kb"}))
+    table, judged = sifted(table, _JUDGED, source_name(seeds))
+    metrics = _start_metrics(table, settings, seeds, verdicts)
+    if verdicts is not None:
+        more, skipped = read_verdicts(verdicts, _JUDGED)
+        judged += more
+        metrics["notes"] += [f"Verdicts skipped: {why} ({n})." for why, n in skipped.items()]
+    said = [(name, label, True) for name, label in table.frame[[*_JUDGED]].to_numpy()]
+    said += [(verdict.names[0], verdict.label, verdict.right) for verdict in judged]
+    rows = pd.DataFrame(said, columns=[*_JUDGED, "right"]).astype({"right": bool})
+    rows["key"] = PLAIN.of_names(rows["entity"].tolist())
+    rows["right"] = rows.groupby(["key", "class"])["right"].transform("last")
+    rows = rows.drop_duplicates(["key", "class"]).set_index("key")
+    given, wrong = rows[rows["right"]], rows[~rows["right"]]
+    require(len(given), "no seed is left: none is judged right")
+    known = Seeds.of(given["class"].tolist(), given["entity"].tolist())
+    if strange := sorted({*wrong["class"]} - {*known.classes}):
+        metrics["notes"].append(f"Verdicts skipped: no seed has their class ({_some(strange)}).")
+    keys = [wrong.index[wrong["class"] == label].to_numpy() for label in known.classes]
+    return given, replace(known, wrong=keys), metrics
 
 
 def _some(names: Sequence[str]) -> str:
@@ -191,12 +228,14 @@ def _result(
     return Expansion(entities.reset_index(drop=True), patterns, metrics, drawings)
 
 
-def _start_metrics(source: object, table: Rows, settings: ExpandSettings) -> dict[str, Any]:
+def _start_metrics(table: Rows, settings: ExpandSettings, *sources: object) -> dict[str, Any]:
     return {
         "classes": {},
         "notes": [f"Rows skipped: {why} ({count})." for why, count in table.skipped.items()],
         "settings": asdict(settings),
-        "inputs": {str(source): fingerprint(source)} if isinstance(source, str | PathLike) else {},
+        "inputs": {
+            str(one): fingerprint(one) for one in sources if isinstance(one, str | PathLike)
+        },
     }
 
 
@@ -226,6 +265,7 @@ def expand(
     docs: DocumentSource,
     seeds: NameLists,
     *,
+    verdicts: RowSource | None = None,
     stop_words: StrPath | Iterable[str] | None = None,
     cache: StrPath | None = None,
     workers: int | None = None,
@@ -236,19 +276,15 @@ def expand(
     """Find more names like `seeds` in `docs`. `options` are the fields of `ExpandSettings`."""
     settings, where = ExpandSettings(**options), Workers(workers, cluster)
     stops = _stop_words(stop_words, settings.language)
-    table = read_name_lists(seeds)
-    metrics = _start_metrics(seeds, table, settings)
-    names = table.frame["entity"].tolist()
-    known = Seeds.of(table.frame["class"].tolist(), names)
-    given = table.frame.set_axis(PLAIN.of_names(names))
+    given, known, metrics = _read_seeds(seeds, verdicts, settings)
     # The matrices are small, and BLAS threads would only fight the held-out run for cores.
     with open_corpus(docs, cache, where) as corpus, threadpool_limits(1, "blas"):
         capitalised = _are_capitalised(corpus, known, settings.names)
         paper = settings.ranking == "paper"
         ranking = (
-            PaperRanking(corpus, word_flags(corpus, stops), capitalised, settings, where)
+            PaperRanking(corpus, word_flags(corpus, stops(corpus)), capitalised, settings, where)
             if paper
-            else SmoothedRanking(corpus, Evidence(corpus, stops, capitalised), settings)
+            else SmoothedRanking(corpus, Evidence(corpus, stops(corpus), capitalised), settings)
         )
         mentions = ranking.mentions(known)
         _review_seeds(known, mentions, metrics)
@@ -264,11 +300,13 @@ def expand(
             grown = dict(zip(known.classes, ranking.grow(known), strict=True))
         estimates = check.result()
         frames = []
-        for (label, one), estimate in zip(grown.items(), estimates, strict=True):
+        for (label, one), estimate, wrong in zip(
+            grown.items(), estimates, known.wrong, strict=True
+        ):
             metrics["classes"][label] |= estimate
             found, own = _entities(corpus, label, one), given[given["class"] == label]
-            frames.append(_with_seeds(found, own[~own.index.duplicated()], float(not paper)))
-            frames.append(found[~found.index.isin(known.keys)][: settings.size])
+            frames.append(_with_seeds(found, own, float(not paper)))
+            frames.append(found[~found.index.isin(np.append(known.keys, wrong))][: settings.size])
         return _result(corpus, grown, frames, capitalised, metrics)
 
 
@@ -291,9 +329,11 @@ def find_with_patterns(
     stated = table.frame.get("names", []) if settings.names == "auto" else [settings.names]
     capitalised = "any" not in set(stated)
     with open_corpus(docs, cache, where) as corpus:
-        found = apply_patterns(corpus, word_flags(corpus, stops), capitalised, [*classes.values()])
+        found = apply_patterns(
+            corpus, word_flags(corpus, stops(corpus)), capitalised, [*classes.values()]
+        )
         grown = dict(zip(classes, found, strict=True))
         frames = [_entities(corpus, label, one)[: settings.size] for label, one in grown.items()]
         return _result(
-            corpus, grown, frames, capitalised, _start_metrics(patterns, table, settings)
+            corpus, grown, frames, capitalised, _start_metrics(table, settings, patterns)
         )

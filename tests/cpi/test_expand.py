@@ -1,4 +1,5 @@
 import json
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -64,8 +65,71 @@ def test_another_language_with_a_stop_list_from_the_library_or_the_user():
     frames = {"Der Zug nach {} fällt aus.": cities, "Sie wohnt in {} seit Mai.": cities}
     frames |= {"Die Aktie von {} fällt.": firms, "Er kauft bei {} ein.": firms}
     docs = [frame.format(name) for frame, names in frames.items() for name in names]
-    for options in ({"language": "de"}, {"stop_words": ["der", "die", "nach", "in", "von"]}):
+    for options in ({}, {"language": "de"}, {"stop_words": ["der", "die", "nach", "in", "von"]}):
         assert_recovered(expand(docs, {"city": cities[:8]}, **options), "city")
+
+
+def test_a_script_without_spaces():
+    letters = iter(map(chr, range(0x5000, 0x6000)))
+    people, books = (["".join(islice(letters, 2 + at % 3)) for at in range(30)] for _ in range(2))
+    people[-1] += "的人"  # stop words are part of names here
+    frames = dict.fromkeys(["这部戏由{}主演。", "记者采访了{}先生。", "他们都说{}很忙。"], people)
+    frames |= dict.fromkeys(["我读过《{}》。", "书店卖完了{}这本书。"], books)
+    names = {"person": people, "book": books}
+    docs = [frame.format(name) for frame, own in frames.items() for name in own]
+    result = expand(docs, {label: own[:8] for label, own in names.items()})
+    for label in names:
+        assert_recovered(result, label, names=names)
+    assert people[-1] in new_names(result, "person")
+
+
+def test_an_ample_text_has_its_weights_fitted(monkeypatch):
+    monkeypatch.setattr("dsie_torch.cpi.corpus._AMPLE_TOKENS", 0)
+    wrong = {"entity": [NAMES["city"][-1]], "class": "city", "verdict": "wrong"}
+    result = expand(DOCS, SEEDS, verdicts=pd.DataFrame(wrong), held_out=0)
+    for label in SEEDS:
+        assert_recovered(result, label)
+    assert NAMES["city"][-1] not in new_names(result, "city")
+
+
+def test_wrong_names_push_their_like_down():
+    cities, ports = NAMES["city"][:20], NAMES["city"][20:]
+    docs = [f"They flew to {name} last week." for name in cities + ports]
+    docs += [f"Ships left {name} at dawn." for name in cities[:3] + ports]
+    docs += [f"Shares in {name} fell." for name in NAMES["firm"]]
+    seeds = {"city": cities[:8]}
+    wrong = pd.DataFrame({"entity": ports[:5], "class": "city", "verdict": "wrong"})
+    before, after = (
+        new_names(expand(docs, seeds, verdicts=verdicts, size=12), "city")
+        for verdicts in (None, wrong)
+    )
+    assert len(set(before) & set(cities)) < 6
+    assert set(after) == set(cities[8:])
+
+
+@pytest.mark.parametrize("ranking", ["smoothed", "paper"])
+def test_verdicts_in_a_table_of_their_own_or_beside_a_runs_names(ranking):
+    unseeded, right, wrong = SEEDS["city"][0], *NAMES["city"][8:10]
+    verdicts = pd.DataFrame(
+        {
+            "entity": [right, right, wrong.upper() + ".", unseeded, "Io", "Rome"],
+            "class": ["city"] * 4 + ["moon", "city"],
+            "verdict": ["wrong", "yes", "no", "wrong", "wrong", ""],
+        }
+    )
+    options = {"ranking": ranking, "eta_pattern": 3, "held_out": 0}
+    listed = expand(DOCS, SEEDS, **options).entities
+    assert {right, wrong} <= set(listed["entity"])
+    for result in (
+        expand(DOCS, SEEDS, verdicts=verdicts, **options),
+        expand(DOCS, pd.concat([listed, verdicts.assign(is_seed=False)]), **options),
+    ):
+        cities = result.entities[result.entities["class"] == "city"]
+        assert set(cities["entity"][cities["is_seed"]]) == {*SEEDS["city"][1:], right}
+        assert not {wrong, unseeded} & set(cities["entity"])
+        assert any("no seed has their class (moon)" in note for note in result.metrics["notes"])
+    with pytest.raises(InputError, match="must be right or wrong"):
+        expand(DOCS, SEEDS, verdicts=verdicts.assign(verdict="maybe"))
 
 
 def test_a_corpus_with_no_document_breaks():
@@ -150,13 +214,15 @@ def test_the_command_writes_its_results_once_and_keeps_text_as_text(dsie, tmp_pa
     (tmp_path / "seeds.csv").write_text(
         "Entity;Class\n" + "".join(f"{n};{hostile}\n" for n in SEEDS["city"])
     )
+    (tmp_path / "judged (1).csv").write_text(f"class,entity,verdict\n{hostile},Monday,wrong\n")
     command = ("expand", "docs=my news.txt", "seeds=seeds.csv", "out=run", "cache=cache", "size=5")
+    command += ("verdicts=judged (1).csv",)
     done = dsie(*command)
     assert done.returncode == 0, done.stderr
     rows = read_table(tmp_path / "run/entities.csv", ["entity", "is_seed"]).frame
     assert rows["is_seed"].tolist() == ["True"] * 8 + ["False"] * 5
     assert set(rows["entity"]) <= set(NAMES["city"])
-    assert len(json.loads((tmp_path / "run/metrics.json").read_text())["inputs"]) == 2
+    assert len(json.loads((tmp_path / "run/metrics.json").read_text())["inputs"]) == 3
     page = (tmp_path / "run/report.html").read_text()
     assert hostile not in page
     assert "<svg" in page

@@ -9,12 +9,12 @@ from dsie_torch.io.conll import read_conll
 
 def test_ten_seeds_a_class_grow_into_right_names(real_data, tmp_path):
     lists = real_data / "gold/lists"
-    found = expand(lists / "reuters.txt", lists / "seeds.csv", cache=tmp_path, size=50, workers=1)
+    found = expand(lists / "reuters.txt", lists / "seeds.csv", cache=tmp_path, workers=1)
     answers = pd.read_csv(lists / "answers.csv", keep_default_na=False)
     true = set(zip(answers["class"], answers["entity"].str.lower(), strict=True))
-    new = found.entities[~found.entities["is_seed"]]
+    new = found.entities[~found.entities["is_seed"]].groupby("class").head(200)
     right = [row in true for row in zip(new["class"], new["entity"].str.lower(), strict=True)]
-    assert sum(right) >= 120 and sum(right) / len(right) >= 0.62  # 127 of 192
+    assert sum(right) >= 600  # 625 of at most 800, with no `size`
 
 
 def test_a_tagger_learns_conll_and_gains_from_lists(real_data):
