@@ -29,7 +29,7 @@ SPELLING_VIEWS = ("first word", "last word", "words", "shape")
 VIEWS = (*CONTEXT_VIEWS, *SPELLING_VIEWS)
 _MOST_MENTIONS = 400  # of one name: more would add time and no evidence
 _TOPIC_WINDOW, _TOPIC_MENTIONS = 8, 5
-_DIMENSIONS, _SPARE = 64, 16
+_DIMENSIONS, _SPARE, _FEWEST_FITTED = 64, 16, 300
 
 
 class Columns(NamedTuple):
@@ -197,7 +197,8 @@ def _write(
         profiles = sparse.hstack([profiles, 0.7 * spellings], format="csr")
     profiles = profiles[:, np.flatnonzero(np.bincount(profiles.indices) >= 4)]
     mention_counts = np.bincount(seen.names)
-    vectors = embed(profiles, _DIMENSIONS, _SPARE, fitted=np.flatnonzero(mention_counts >= 3))
+    often = np.flatnonzero(mention_counts >= 3)
+    vectors = embed(profiles, _DIMENSIONS, _SPARE, often if len(often) >= _FEWEST_FITTED else None)
     save_arrays(folder, "vectors", (vectors, mention_counts))
     del profiles, vectors
 

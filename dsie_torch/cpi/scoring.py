@@ -213,5 +213,5 @@ class ThinScorer(Scorer):
         near *= _NEARNESS * self._trust / (np.linalg.norm(centre) + 1e-6)
         scores = _FIXED_WEIGHTS @ self._lifts(members, known.absent) + near + self._offset
         if len(known.wrong):
-            scores -= (_FIXED_WEIGHTS @ self._lifts(known.wrong, 0 * known.absent)).clip(0) / 2
+            scores -= (_FIXED_WEIGHTS @ self._lifts(known.wrong, 0 * known.absent)).clip(0)
         return scores

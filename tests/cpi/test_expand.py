@@ -99,12 +99,13 @@ def test_wrong_names_push_their_like_down():
     docs += [f"Shares in {name} fell." for name in NAMES["firm"]]
     seeds = {"city": cities[:8]}
     wrong = pd.DataFrame({"entity": ports[:5], "class": "city", "verdict": "wrong"})
-    before, after = (
-        new_names(expand(docs, seeds, verdicts=verdicts, size=12), "city")
-        for verdicts in (None, wrong)
-    )
-    assert len(set(before) & set(cities)) < 6
-    assert set(after) == set(cities[8:])
+    leads = []
+    for verdicts in (None, wrong):
+        scores = expand(docs, seeds, verdicts=verdicts, size=40).entities.set_index("entity")[
+            "score"
+        ]
+        leads.append(scores[cities[8:]].mean() - scores[ports[5:]].mean())
+    assert leads[0] < 0.01 and leads[1] > 0.04
 
 
 @pytest.mark.parametrize("ranking", ["smoothed", "paper"])
