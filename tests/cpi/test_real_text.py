@@ -14,7 +14,7 @@ def test_ten_seeds_a_class_grow_into_right_names(real_data, tmp_path):
     true = set(zip(answers["class"], answers["entity"].str.lower(), strict=True))
     new = found.entities[~found.entities["is_seed"]].groupby("class").head(200)
     right = [row in true for row in zip(new["class"], new["entity"].str.lower(), strict=True)]
-    assert sum(right) >= 600  # 625 of at most 800, with no `size`
+    assert sum(right) >= 600  # about 625 of at most 800, with no `size`
 
 
 def test_a_tagger_learns_conll_and_gains_from_lists(real_data):
