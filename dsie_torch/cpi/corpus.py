@@ -24,7 +24,7 @@ from dsie_torch.io.documents import (
 )
 from dsie_torch.io.files import StrPath, fingerprint
 from dsie_torch.jit import inline_kernel, kernel
-from dsie_torch.keys import KeyTable, code_points, first_positions, mix, span_keys, string_keys
+from dsie_torch.keys import KeyTable, code_points, first_positions, span_keys, string_keys
 from dsie_torch.ragged import offsets_of
 from dsie_torch.scratch import scratch_folder
 from dsie_torch.shards import AUTOMATIC, Workers, map_shards
@@ -38,7 +38,7 @@ from dsie_torch.text.words import normal_form
 EDGE, EDGE_WORD = 0, "¶"
 NUMBER_FORM = "0"
 _FEWEST_DOCUMENTS, _LONGEST_MEAN_DOCUMENT = 20, 10_000
-_EVIDENCE_TOKENS = 20
+_EVIDENCE_TOKENS, _AMPLE_TOKENS = 20, 2_000_000
 _SHARD_CHARACTERS = 2_000_000
 
 Spans = tuple[np.ndarray, np.ndarray]  # starts and ends (excluded)
@@ -104,18 +104,6 @@ def _widen_to_edges(tokens: np.ndarray, starts: np.ndarray, ends: np.ndarray) ->
         while tokens[last[span]] != EDGE and last[span] - ends[span] < _EVIDENCE_TOKENS:
             last[span] += 1
     return first, last
-
-
-@kernel
-def phrase_keys(
-    tokens: np.ndarray, keys: np.ndarray, starts: np.ndarray, ends: np.ndarray
-) -> np.ndarray:
-    """`span_keys(keys[tokens], starts, ends)`, without an array the size of the corpus."""
-    found = np.ones(len(starts), np.int64)
-    for span in range(len(starts)):
-        for position in range(starts[span], ends[span]):
-            found[span] = mix(found[span], keys[tokens[position]])
-    return found
 
 
 _Shard = tuple[Text, np.ndarray]  # with sentence edges and no source; its packed `tight` bits
@@ -197,6 +185,10 @@ class TextIndex(Text):
     def has_documents(self) -> bool:
         count = len(self.documents)
         return count >= _FEWEST_DOCUMENTS and self.size <= count * _LONGEST_MEAN_DOCUMENT
+
+    @property
+    def is_ample(self) -> bool:
+        return self.size >= _AMPLE_TOKENS
 
     @cached_property
     def units(self) -> np.ndarray:

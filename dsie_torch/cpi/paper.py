@@ -1,12 +1,13 @@
 """Extraction and ranking exactly as Talukdar et al. (2006) give them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from dsie_torch.cpi.automata import Automaton, induce_automata
-from dsie_torch.cpi.corpus import EDGE, Spans, TextIndex, phrase_keys
+from dsie_torch.cpi.corpus import EDGE, Spans, TextIndex
 from dsie_torch.cpi.counting import best_of_each, distinct_pairs
 from dsie_torch.cpi.growth import ExpandSettings, Grown, Names, ScoredPattern
 from dsie_torch.cpi.lexicon import CAPITAL, STOP, WORD
@@ -15,6 +16,7 @@ from dsie_torch.cpi.seeds import Seeds, find_seeds
 from dsie_torch.jit import kernel
 from dsie_torch.keys import KeyTable, find_id, first_positions, mix, string_keys
 from dsie_torch.shards import AUTOMATIC, Workers, map_shards
+from dsie_torch.text.naming import PLAIN
 
 _SHARD_TOKENS = 1_000_000
 
@@ -158,7 +160,7 @@ class PaperRanking:
             corpus, spans, settings.sides, settings.window, settings.triggers, settings.pruning
         )
         patterns, found = extract(corpus, automata, self.keep, settings.slot_length, self.workers)
-        keys = phrase_keys(corpus.tokens, corpus.name_keys, found.starts, found.ends)
+        keys = PLAIN.of_spans(corpus, found.starts, found.ends)
         pairs = distinct_pairs(found.patterns, keys)
         by, own = found.patterns[pairs], seeds.labels == label
         positive = np.isin(keys[pairs], seeds.keys[own])
@@ -212,7 +214,7 @@ class PaperRanking:
             names += found.texts[:count]
             keys.append(found.keys[:count])
             labels.append(np.full(count, label))
-        merged = Seeds(seeds.classes, names, np.concatenate(keys), np.concatenate(labels))
+        merged = replace(seeds, names=names, keys=np.hstack(keys), labels=np.hstack(labels))
         first = first_positions(KeyTable().add(merged.keys))
         return merged.take(np.isin(np.arange(len(names)), first))
 

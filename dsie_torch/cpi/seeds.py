@@ -9,13 +9,14 @@ import numpy as np
 from dsie_torch.cpi.corpus import Spans, TextIndex
 from dsie_torch.cpi.growth import ExpandSettings
 from dsie_torch.errors import require
-from dsie_torch.keys import KeyTable, first_positions, span_keys
-from dsie_torch.text.names import NameMatcher, tokenize_names, word_keys
-from dsie_torch.text.tokens import Vocabulary
+from dsie_torch.keys import KeyTable, first_positions
+from dsie_torch.text.names import NameMatcher
+from dsie_torch.text.naming import PLAIN
 
 UNUSED = -1
 MOST_CLASSES = 100
 _DOCUMENTS_A_CALL = 1_000
+name_keys = PLAIN.of_names
 
 
 def bare(name: str) -> str:
@@ -28,13 +29,6 @@ def bare(name: str) -> str:
     return name if dotted else name.rstrip(". ") or name
 
 
-def name_keys(names: Sequence[str]) -> np.ndarray:
-    """Equal for names that differ only in case or spacing, as `TextIndex.name_keys` are."""
-    vocabulary = Vocabulary()
-    ids, offsets = tokenize_names([bare(name) for name in names], vocabulary)
-    return span_keys(word_keys(vocabulary.words)[ids], offsets[:-1], offsets[1:])
-
-
 @dataclass(frozen=True)
 class Seeds:
     """Distinct seeds. One that was given in several classes is evidence for none of them."""
@@ -43,6 +37,7 @@ class Seeds:
     names: list[str]
     keys: np.ndarray  # [seeds]
     labels: np.ndarray  # [seeds] index into `classes`, or UNUSED
+    wrong: list[np.ndarray]  # [classes] the keys of names that are known not to be in each
 
     @classmethod
     def of(cls, classes: Sequence[str], names: Sequence[str]) -> "Seeds":
@@ -57,7 +52,13 @@ class Seeds:
         first = first_positions(ids)
         labels = given[first]
         labels[ids[given != labels[ids]]] = UNUSED
-        return cls(list(numbers), [names[at] for at in first], keys[first], labels)
+        return cls(
+            list(numbers),
+            [names[at] for at in first],
+            keys[first],
+            labels,
+            [keys[:0]] * len(numbers),
+        )
 
     def take(self, chosen: np.ndarray) -> "Seeds":
         names = [self.names[at] for at in np.flatnonzero(chosen)]
