@@ -1,4 +1,4 @@
-"""Open a Hugging Face encoder without running its author's code or reading a pickle."""
+"""Open a Hugging Face model without running its author's code or reading a pickle."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +19,11 @@ except ImportError as error:
 
 UNUSED = "pooler."  # a layer that many checkpoints lack, and that nothing here reads
 _FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
+_JOBS = {
+    "encoder": "AutoModel",
+    "entailment model": "AutoModelForSequenceClassification",
+    "tagger": "AutoModelForTokenClassification",
+}
 _SAFE: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
 
 
@@ -37,7 +42,7 @@ def quiet() -> Iterator[None]:
             log.enable_progress_bar()
 
 
-def _folder_of(name: StrPath) -> Path:
+def _folder_of(name: StrPath, called: str) -> Path:
     if (folder := Path(name).expanduser()).is_dir():
         return folder
     try:
@@ -45,30 +50,30 @@ def _folder_of(name: StrPath) -> Path:
             return Path(snapshot_download(str(name), allow_patterns=_FILES, ignore_patterns="*/*"))
     except Exception as error:  # those of the hub's HTTP client share no base with its own
         problem = (str(error).strip() or type(error).__name__).splitlines()[0]
-        raise InputError(
-            f"encoder {name} is no folder, and cannot be fetched: {problem}"
-        ) from error
+        raise InputError(f"{called} is no folder, and cannot be fetched: {problem}") from error
 
 
-def open_pretrained(name: StrPath, layers: int | None, share: float) -> tuple[Any, Any]:
+def open_pretrained(
+    name: StrPath, layers: int | None, share: float, job: str = "encoder"
+) -> tuple[Any, Any]:
     """The tokenizer, and the model cut to its first `layers`, or else to that `share` of them."""
-    folder = _folder_of(name)
-    require((folder / "config.json").is_file(), f"encoder {name} has no config.json")
+    folder = _folder_of(name, called := f"{job} {name}")
+    require((folder / "config.json").is_file(), f"{called} has no config.json")
     require(
         any(folder.glob("model*.safetensors")),
-        f"encoder {name} has no model.safetensors; pickled weights can run code and are not read",
+        f"{called} has no model.safetensors; pickled weights can run code and are not read",
     )
     try:
         with quiet():
             config = transformers.AutoConfig.from_pretrained(folder, **_SAFE)
-            require(not config.is_encoder_decoder, "it has a decoder too")
+            require(job != "encoder" or not config.is_encoder_decoder, "it has a decoder too")
             depth = config.num_hidden_layers
             require((layers or 0) <= depth, f"scorer.layers is {layers}, but it has {depth}")
             config.num_hidden_layers = layers or round(depth * share)
             if getattr(config, "layer_types", None):
                 config.layer_types = config.layer_types[: config.num_hidden_layers]
             tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **_SAFE)
-            model, report = transformers.AutoModel.from_pretrained(
+            model, report = getattr(transformers, _JOBS[job]).from_pretrained(
                 folder,
                 config=config,
                 use_safetensors=True,
@@ -86,5 +91,5 @@ def open_pretrained(name: StrPath, layers: int | None, share: float) -> tuple[An
         require(tokenizer.is_fast, "its tokenizer gives no character offsets")
     except (OSError, ValueError, RuntimeError, AttributeError, SafetensorError) as error:
         problem = str(error).strip().splitlines()[0]
-        raise InputError(f"encoder {name} cannot be used: {problem}") from error
+        raise InputError(f"{called} cannot be used: {problem}") from error
     return tokenizer, model

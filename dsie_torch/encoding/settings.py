@@ -7,6 +7,8 @@ from typing import Any
 from dsie_torch.errors import require
 from dsie_torch.settings import changed
 
+_TEACHERS = "entailment", "tagger"
+
 
 @dataclass(frozen=True)
 class EncoderSettings:
@@ -19,6 +21,9 @@ class EncoderSettings:
     fine_tune_rate: float = 3e-5
     sentences_per_bag: int | None = None  # at most; by default 200 for relations and 1 for types
     keep_states: bool = True
+    # What teaches `extract` from the phrases of `relations=`, named like the encoder.
+    entailment: str | None = None
+    tagger: str | None = None
 
     def __post_init__(self) -> None:
         share = self.sparse_share
@@ -32,6 +37,13 @@ class EncoderSettings:
             f"scorer.{''.join(unread[:1])} needs scorer.fine_tune=true",
         )
 
+    def refuse_teachers(self) -> None:
+        for key in _TEACHERS:
+            require(
+                not getattr(self, key), f"scorer.{key} needs the network of extract, and relations="
+            )
+
     def summary(self) -> dict[str, Any]:
-        chosen = {key: value for key, value in asdict(self).items() if key != "keep_states"}
+        unsaid = "keep_states", *_TEACHERS
+        chosen = {key: value for key, value in asdict(self).items() if key not in unsaid}
         return {"scorer": "encoder"} | {f"scorer.{key}": value for key, value in chosen.items()}

@@ -235,6 +235,8 @@ def check_scorer(recipe: Recipe) -> None:
         "the scorer must be sparse, an encoder or your own: only `extract` trains scorer=network, "
         "for relations",
     )
+    if recipe.encoder:
+        recipe.encoder.refuse_teachers()
 
 
 def _suited(data: Prepared, recipe: Recipe | None) -> tuple[Prepared, Recipe]:

@@ -81,11 +81,13 @@ def read_phrases(source: RowSource) -> Rows:
     return rows
 
 
-def _filled(phrase: str, names: dict[str, str], ids: dict[str, str]) -> Document:
+def filled(phrase: str, ids: dict[str, str] | None = None, **names: str) -> Document:
     text, mentions = "", []
     for at, piece in enumerate(_SLOT.split(phrase)):
         if at % 2:
-            mentions.append((len(text), len(text) + len(names[piece]), None, ids[piece]))
+            mentions.append(
+                (len(text), len(text) + len(names[piece]), None, (ids or {}).get(piece))
+            )
         text += names[piece] if at % 2 else piece
     return Document("phrase", text, tuple(mentions))
 
@@ -115,7 +117,7 @@ def with_phrases(own: Study, phrases: pd.DataFrame, seed: int) -> Study:
     documents, pairs, labels = [], [], []
     for number, (relation, phrase, names) in enumerate(_fillings(phrases, own.taught, seed)):
         ids = {role: f"phrase:{number}:{role}" for role in names}
-        documents.append(_filled(phrase, names, ids))
+        documents.append(filled(phrase, ids, **names))
         pairs.append([*ids.values()])
         labels.append(relation)
     if not documents:

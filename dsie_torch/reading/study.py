@@ -158,7 +158,7 @@ def _chosen(meetings: pd.DataFrame, tokens: int) -> pd.DataFrame:
     return _first(windows, tokens)
 
 
-def _excerpts(shard: Shard, windows: np.ndarray) -> tuple[Shard, np.ndarray]:
+def excerpts(shard: Shard, windows: np.ndarray) -> tuple[Shard, np.ndarray]:
     """Some windows, with what comes just before them, and a token in the middle of each."""
     text, edges = shard.text, shard.text.windows
     document, wanted = text.document_of(edges[:-1]), np.zeros(len(edges) - 1, bool)
@@ -183,7 +183,7 @@ def _gathered(spool: Spool, chosen: pd.DataFrame) -> tuple[Shard, np.ndarray]:
     """Their passages as one shard, and the window of it that each has become."""
     shards, middles, given, origin = [], np.zeros(len(chosen), int), Found.none(), 0
     for number, rows in chosen.groupby("shard"):
-        shard, own = _excerpts(spool[number], rows["window"].to_numpy())
+        shard, own = excerpts(spool[number], rows["window"].to_numpy())
         given += replace(
             shard.given, start=shard.given.start + origin, end=shard.given.end + origin
         )
@@ -204,6 +204,7 @@ def study(
     language: str | None,
     where: Workers,
     others: float = MOST_OTHERS,
+    fewest_others: int = 0,
 ) -> Study:
     """Choose about so many `tokens` around the table's pairs, but for a `held_out` share."""
     sample = [shard.text for shard in spool.sample(_SAMPLE)]
@@ -232,8 +233,8 @@ def study(
     rarity = float(
         np.interp(1 - sum(one["tokens"].sum() for one in unmet) / spool.tokens, _RARE, [1, 0])
     )
-    wanted = min(left, MOST_OTHERS * taken)
-    rest = _first(rest, max(_FEWEST_OTHERS, others * taken, rarity * min(wanted, _ENOUGH_OTHERS)))
+    wanted, fewest = min(left, MOST_OTHERS * taken), max(_FEWEST_OTHERS, fewest_others)
+    rest = _first(rest, max(fewest, others * taken, rarity * min(wanted, _ENOUGH_OTHERS)))
     shard, windows = _gathered(spool, pd.concat([chosen, rest], ignore_index=True))
     passages = shard, np.unique(windows), np.unique(windows[: len(chosen)])
     return Study(
