@@ -9,6 +9,7 @@ import torch
 from tqdm import tqdm
 
 from dsie_torch.errors import require
+from dsie_torch.nn.precision import fast_dtype
 from dsie_torch.reading.mentions import Found, MentionFinder
 from dsie_torch.text.text import Text
 
@@ -21,8 +22,7 @@ class _Frozen:
         from dsie_torch.encoding.pretrained import open_pretrained  # an optional extra
 
         self._tokenizer, model = open_pretrained(name, None, 1, job)
-        half = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-        self._model = model.to(device, torch.bfloat16 if half else torch.float32).eval()
+        self._model = model.to(device, fast_dtype(device)).eval()
         self.labels = [label for _, label in sorted(model.config.id2label.items())]
 
     @torch.no_grad()
@@ -80,9 +80,14 @@ class PretrainedNames(MentionFinder):
     def forward(self, text: Text) -> Found:
         tags = self._tags(text)
         names, kinds = np.unique([tag.split("-", 1)[-1] for tag in tags], return_inverse=True)
+        joined = (np.array(text.words, object)[text.tokens] == "-") & ~text.spacing
+        joined &= ~np.roll(text.spacing, -1) & (np.roll(kinds, 1) == np.roll(kinds, -1))
+        kinds[joined] = np.roll(kinds, 1)[joined]  # `Bin-Nun` was one word where the model learned
         opens = np.array([tag[0] in "BSU" for tag in tags]) & text.spacing
         opens |= np.diff(kinds, prepend=-1) != 0
         edges = np.union1d(np.flatnonzero(opens), text.sentence_offsets)
         start, end = edges[:-1], edges[1:]
         sure = np.full(len(start), _UNSURE, np.float32)
-        return Found(start, end, sure, kinds[start], names.tolist()).take(tags[start] != "O")
+        return Found(start, end, sure, kinds[start], names.tolist()).take(
+            names[kinds[start]] != "O"
+        )
