@@ -116,6 +116,8 @@ def _print_summary(result: Extraction, out: object) -> None:
                 **verdicts
             )
         )
+    if taught := metrics.get("entailment"):
+        print(f"{taught['model']} taught {sum(taught['facts'].values()):,} facts by the phrases")
     if held_out := metrics.get("held_out"):
         print("{came_back:,} of {hidden:,} hidden facts came back".format(**held_out))
     for name, reason in metrics.get("not_learned", {}).items():

@@ -81,7 +81,7 @@ def with_phrased(metrics: dict[str, Any], relations: Iterable[str]) -> dict[str,
     known = {*map(label_key, metrics["relations"])}
     others = [name for name in relations if label_key(name) not in known]
     none = dict.fromkeys([*_COUNTS[2], "new"], 0)
-    reason = "the table has no facts of it, whose names could fill its phrases"
+    reason = "the table has no facts of it, and its phrases alone taught none"
     return metrics | {
         "relations": metrics["relations"] | dict.fromkeys(others, none),
         "not_learned": metrics["not_learned"] | dict.fromkeys(others, reason),

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, fields, replace
+from functools import partial
 from itertools import chain
 from os import PathLike
 from typing import Any
@@ -35,7 +36,7 @@ from dsie_torch.pipelines.training import check_scorer, train
 from dsie_torch.pipelines.type_preparation import bag_names
 from dsie_torch.reading import Linker
 from dsie_torch.reading.capitals import CapitalsFinder
-from dsie_torch.reading.entailment import TOKENS, with_entailed
+from dsie_torch.reading.entailment import TOKENS, lacking_facts, with_entailed
 from dsie_torch.reading.examples import read_phrases, with_phrases, with_wrong
 from dsie_torch.reading.fitting import SAMPLE, fitted, with_mentioned
 from dsie_torch.reading.mentions import Shard, Spool, as_shard, shards_of, spooled
@@ -308,25 +309,24 @@ def extract(
     phrases = None if relations is None else read_phrases(relations)
     network, where = network_of(recipe), settings.where
     tokens, others = (network.tokens, OTHERS) if network else (NetworkSettings.tokens, MOST_OTHERS)
-    if recipe.encoder and not phrases:
-        recipe.encoder.refuse_teachers()
-    teachers, taught = recipe.encoder if phrases and network else None, None
-    rest = others, TOKENS if teachers else 0
+    if (encoder := recipe.encoder) and not phrases:
+        encoder.refuse_teachers()
     with spooled(shards_of(docs, skipped, settings.progress), where) as spool:
         table = with_mentioned(table, spool) if spool.has_ids else table
         table = fitted(table, _sample(spool))
+        studied = partial(study, spool, table, tokens, how.held_out, recipe.seed, settings.language)
         try:
-            chosen = study(
-                spool, table, tokens, how.held_out, recipe.seed, settings.language, where, *rest
-            )
+            chosen, taught = studied(where, others), None
         except InputError as error:
             found = name_counts(table, named_in(table, _sample(spool)), _sample(spool))
             raise InputError("\n".join([str(error), *hints(found)])) from None
         table, hidden = chosen.table, chosen.hidden
-        if phrases and teachers:
-            job = finder, linker, recipe.seed, recipe.trainer.device, settings.progress
-            chosen, taught = with_entailed(chosen, phrases.frame, teachers, *job)
+        few = lacking_facts(chosen, phrases.frame) if phrases and network and encoder else None
+        chosen = chosen if few is None else studied(where, others, TOKENS)
         chosen = with_wrong(chosen, judged, spool, where)
+        if few is not None and encoder:
+            job = finder, linker, recipe.seed, recipe.trainer.device, settings.progress
+            chosen, taught = with_entailed(chosen, few, encoder, *job)
         chosen = with_phrases(chosen, phrases.frame, recipe.seed) if phrases else chosen
         model, reader, metrics = learn(chosen, recipe, how, finder, linker, settings.progress)
         reader = reader.replacing(table=table, verdicts=judged or None)

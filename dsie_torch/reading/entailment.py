@@ -17,6 +17,7 @@ from dsie_torch.io.documents import Document
 from dsie_torch.nn.model import usable_device
 from dsie_torch.reading.examples import filled
 from dsie_torch.reading.learning import finder_for
+from dsie_torch.reading.matching import match
 from dsie_torch.reading.mentions import Shard
 from dsie_torch.reading.pairs import document_pairs
 from dsie_torch.reading.reader import Linked, Reader
@@ -26,11 +27,11 @@ from dsie_torch.table import label_key
 TOKENS = 50_000  # that are read around the table's pairs, and again elsewhere, at most
 ENTAILMENT, TAGGER = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", "dslim/bert-base-NER"
 _MULTILINGUAL = "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli"
-_JUDGEMENTS = 6_000
+_JUDGEMENTS, _ENOUGH = 6_000, 40  # in all; and facts of a relation whose names meet
 _BETWEEN, _APART, _AROUND = 3, 60, 30  # names and tokens between a pair, and tokens beside it
 _RECOGNISED = 0.5  # of the table's names, the share that the tagger must find to be used
 _USUAL = 0.25  # of a role's names, the share from which their type may take it
-_CUTS, _MISSED = (0.1, 0.5), 0.3
+_CUTS, _MISSED = (0.1, 0.5), 0.3  # the bar's limits; the share of the table's facts below it
 # Names that mean nothing, so that only the phrase tells their type.
 _NOBODIES = "Tavor", "Merlan", "Kesmond", "Orvila", "Nuvik", "Halden", "Solmar", "Bresca"
 
@@ -118,6 +119,16 @@ def _recognises(linked: Linked) -> bool:
     known = linked.table.popularity[linked.links.entities] > 0
     found = pd.Series(_types(linked) != "")[known].groupby(linked.links.entities[known]).any()
     return bool(found.mean() >= _RECOGNISED)
+
+
+def lacking_facts(own: Study, phrases: pd.DataFrame) -> pd.DataFrame | None:
+    """The phrases of any relations that need a teacher. The others' facts teach them better."""
+    matches, table = match(own.shard.text, own.table, own.trust.any_case), own.table
+    met = matches.entity[matches.meetings]
+    stated = table.facts_of(np.unique(np.vstack([met, met[:, ::-1]]), axis=0)).sum(axis=0)
+    enough = [label_key(table.labels[at]) for at in np.flatnonzero(stated >= _ENOUGH)]
+    phrases = phrases[~phrases["relation"].map(label_key).isin(enough)]
+    return phrases if len(phrases) else None
 
 
 def with_entailed(

@@ -58,15 +58,22 @@ def asked(monkeypatch):
 
     monkeypatch.setattr(entailment, "Entailment", lambda *_: judge)
     monkeypatch.setattr(entailment, "PretrainedNames", lambda *_: Names())
-    monkeypatch.setattr(finder, "_STEPS", (60, 60))
-    monkeypatch.setattr(learning, "_STEPS", (60, 60))
+    monkeypatch.setattr(finder, "_STEPS", (30, 30))
+    monkeypatch.setattr(learning, "_STEPS", (30, 30))
     return claims
 
 
-def taught(language="en", **settings):
+def studied(language="en"):
     with spooled(shards_of(TEXTS, Counter()), Workers(1)) as spool:
-        own = study(spool, read_facts(FACTS)[0], 10_000, 0, 0, language, Workers(1))
-    phrases, chosen = read_phrases(PHRASES).frame, EncoderSettings(**settings)
+        return study(spool, read_facts(FACTS)[0], 10_000, 0, 0, language, Workers(1))
+
+
+def taught(language="en", **settings):
+    own, phrases, chosen = (
+        studied(language),
+        read_phrases(PHRASES).frame,
+        EncoderSettings(**settings),
+    )
     own, metrics = entailment.with_entailed(own, phrases, chosen, None, None, 0, None, False)
     return {*map(tuple, own.taught.frame().to_numpy())}, metrics
 
@@ -87,7 +94,21 @@ def test_the_judgements_are_bounded_and_shared_among_the_relations(asked, monkey
     assert Counter(claim.split()[1] for claim in asked) == {"settled": 10, "married": 10}
 
 
-def test_another_language_needs_its_own_model_and_gets_a_learned_finder(asked):
+def test_no_pair_to_judge_teaches_nothing(asked, monkeypatch):
+    monkeypatch.setattr(entailment, "_APART", 0)
+    assert taught()[0] == set(FACTS) and not asked
+
+
+def test_a_relation_with_enough_facts_needs_no_teacher(monkeypatch):
+    own, phrases = studied(), read_phrases(PHRASES).frame
+    assert len(entailment.lacking_facts(own, phrases)) == 2
+    monkeypatch.setattr(entailment, "_ENOUGH", len(FACTS))
+    assert entailment.lacking_facts(own, phrases)["relation"].tolist() == ["wed"]
+    assert entailment.lacking_facts(own, phrases[:1]) is None
+
+
+def test_another_language_needs_its_own_model_and_gets_a_learned_finder(asked, monkeypatch):
+    monkeypatch.setattr(finder, "_STEPS", (2, 2))
     with pytest.raises(InputError, match=r"language is de\. .* scorer\.entailment="):
         taught("de")
     metrics = taught("de", entailment="german")[1]
