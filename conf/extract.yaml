@@ -19,10 +19,12 @@ model_dir: null     # apply this saved model instead of training one
 verdicts: null      # head, relation, tail, verdict (right or wrong), as the report downloads them
 relations: null     # relation, phrase: examples such as "{head} bought {tail}."
 previous: null      # the folder of an earlier run, to which these documents add
+resume: false       # go on with the run in out= after a kill; one that has ended is left as it is
 
 format: csv         # or tsv, parquet, jsonl; wide fills your table; ttl and neo4j add a graph
 min_score: null     # the lowest score that is listed: 0.3 for relations, 0 for types
 held_out: 0.1       # share of the table's pairs hidden to estimate quality; 0 skips the estimate
+skim: null          # false reads every sentence; by default a large text is skimmed
 language: null      # such as en or ru; by default the text tells
 spacy: null         # a spaCy pipeline, such as en_core_web_sm
 finder:             # a mention finder of your own, as MODULE.CLASS, and its arguments

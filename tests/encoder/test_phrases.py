@@ -58,8 +58,8 @@ def asked(monkeypatch):
 
     monkeypatch.setattr(entailment, "Entailment", lambda *_: judge)
     monkeypatch.setattr(entailment, "PretrainedNames", lambda *_: Names())
-    monkeypatch.setattr(finder, "_STEPS", (30, 30))
-    monkeypatch.setattr(learning, "_STEPS", (30, 30))
+    monkeypatch.setattr(finder, "_FEWEST_STEPS", 30)
+    monkeypatch.setattr(learning, "_FEWEST_STEPS", 30)
     return claims
 
 
@@ -108,7 +108,7 @@ def test_a_relation_with_enough_facts_needs_no_teacher(monkeypatch):
 
 
 def test_another_language_needs_its_own_model_and_gets_a_learned_finder(asked, monkeypatch):
-    monkeypatch.setattr(finder, "_STEPS", (2, 2))
+    monkeypatch.setattr(finder, "_FEWEST_STEPS", 2)
     with pytest.raises(InputError, match=r"language is de\. .* scorer\.entailment="):
         taught("de")
     metrics = taught("de", entailment="german")[1]

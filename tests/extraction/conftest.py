@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import pandas as pd
@@ -11,6 +12,7 @@ from dsie_torch.settings import NetworkSettings
 
 # For tests in which quality is not the point: no network is trained.
 QUICK = {"recipe": replace(DNMAR_AUTO, scorer="sparse"), "finder": CapitalsFinder()}
+SAVED_NETWORK = Path(__file__).parents[1] / "model_folders/v2/extractor"
 ONE_NETWORK = replace(DNMAR_AUTO, scorer=NetworkSettings(networks=1))
 
 
