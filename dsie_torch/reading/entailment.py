@@ -101,7 +101,7 @@ def _entailed(judged: pd.DataFrame) -> pd.DataFrame:
     """A phrase is narrower than its relation, so the table's own facts may lower the bar."""
     facts = judged.groupby(["head", "relation", "tail", "listed"], as_index=False)["chance"].max()
     cuts = facts[facts["listed"]].groupby("relation")["chance"].quantile(_MISSED).clip(*_CUTS)
-    return facts[facts["chance"] >= facts["relation"].map(cuts).fillna(_CUTS[1])]
+    return facts[facts["chance"] >= cuts.reindex(facts["relation"], fill_value=_CUTS[1]).to_numpy()]
 
 
 def _sampled(own: Study, windows: np.ndarray) -> np.ndarray:

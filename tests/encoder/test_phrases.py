@@ -58,8 +58,8 @@ def asked(monkeypatch):
 
     monkeypatch.setattr(entailment, "Entailment", lambda *_: judge)
     monkeypatch.setattr(entailment, "PretrainedNames", lambda *_: Names())
-    monkeypatch.setattr(finder, "_FEWEST_STEPS", 30)
-    monkeypatch.setattr(learning, "_FEWEST_STEPS", 30)
+    monkeypatch.setattr(finder, "_FEWEST_STEPS", 60)
+    monkeypatch.setattr(learning, "_FEWEST_STEPS", 60)
     return claims
 
 
