@@ -86,7 +86,7 @@ def filled(phrase: str, ids: dict[str, str] | None = None, **names: str) -> Docu
     for at, piece in enumerate(_SLOT.split(phrase)):
         if at % 2:
             mentions.append(
-                (len(text), len(text) + len(names[piece]), None, (ids or {}).get(piece))
+                (len(text), len(text) + len(names[piece]), None, (ids or {}).get(piece, ""))
             )
         text += names[piece] if at % 2 else piece
     return Document("phrase", text, tuple(mentions))
