@@ -4,6 +4,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,7 @@ from dsie_torch.pipelines.learning import Learned, LearnSettings, learn, learn_s
 from dsie_torch.pipelines.recipe import DNMAR_AUTO, MINTZ_STAR, Recipe
 from dsie_torch.pipelines.training import check_scorer, scorer_classes, train
 from dsie_torch.pipelines.type_preparation import bag_names
+from dsie_torch.reading.entailment import TOKENS, lacking_facts, with_entailed
 from dsie_torch.reading.examples import read_phrases, with_phrases, with_wrong
 from dsie_torch.reading.fitting import fitted, with_mentioned
 from dsie_torch.reading.mentions import Spool, shards_of, spooled
@@ -122,19 +124,25 @@ def extract(
     phrases = None if relations is None else read_phrases(relations)
     network, where = network_of(recipe), settings.where
     tokens, others = (network.tokens, OTHERS) if network else (NetworkSettings.tokens, MOST_OTHERS)
+    if (encoder := recipe.encoder) and not phrases:
+        encoder.refuse_teachers()
 
     def teach(spool: Spool) -> tuple[Learned, list[int]]:
         table = with_mentioned(whole, spool.shown("finding ids")) if spool.has_ids else whole
         table = fitted(table, sample_of(spool))
+        studied = partial(study, spool, table, tokens, how.held_out, recipe.seed, settings.language)
         try:
-            chosen = study(
-                spool, table, tokens, how.held_out, recipe.seed, settings.language, where, others
-            )
+            chosen, taught = studied(where, others), dict[str, Any]()
         except InputError as error:
             found = name_counts(table, named_in(table, sample_of(spool)), sample_of(spool))
             raise InputError("\n".join([str(error), *hints(found)])) from None
         table, hidden = chosen.table, chosen.hidden
+        few = lacking_facts(chosen, phrases.frame) if phrases and network and encoder else None
+        chosen = chosen if few is None else studied(where, others, TOKENS)
         chosen = with_wrong(chosen, judged, spool, where)
+        if few is not None and encoder:
+            job = finder, linker, recipe.seed, recipe.trainer.device, settings.progress
+            chosen, taught["entailment"] = with_entailed(chosen, few, encoder, *job)
         chosen = with_phrases(chosen, phrases.frame, recipe.seed) if phrases else chosen
         model, reader, metrics = learn(chosen, recipe, how, finder, linker, settings.progress)
         reader = reader.replacing(table=table, verdicts=judged or None)
@@ -142,7 +150,7 @@ def extract(
             reader = reader.replacing(skimmer=learn_skimmer(model, reader, spool))
         text = {"language": chosen.language, "stemmed": bool(reader.table.naming.stemmer)}
         metrics["settings"] |= asdict(how) | text
-        return Learned(model, reader, metrics), np.flatnonzero(hidden).tolist()
+        return Learned(model, reader, metrics | taught), np.flatnonzero(hidden).tolist()
 
     given_reader = Reader(whole, finder, linker, verdicts=judged or None)
     run = given_reader, how, phrases and phrases.frame.to_numpy().tolist()
