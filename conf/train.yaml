@@ -5,7 +5,7 @@ defaults:
   - side_info: none
   - inference: local_search
   - trainer: default
-  - model: dnmar_star
+  - model: dnmar_auto
   - scorer: default   # which is sparse
   - task: relations
   - optional task/by_model: ${task}_${model}

@@ -1,4 +1,4 @@
-"""Let paths be typed as they are, although Hydra's grammar rejects many of them."""
+"""From what is typed to what Hydra gets: its grammar rejects many paths, for one."""
 
 import os
 import re
@@ -12,6 +12,19 @@ PATH_KEYS = frozenset(
     | {"encoder", "labelled", "output", "patterns", "run", "seeds", "stop_words", "test", "train"}
     | {"encoding", "previous", "relations", "spacy", "verdicts"}
 )
+_OF_PERCEPTRONS = re.compile(
+    r"model\.alpha_|inference[.=]|side_info\.(gamma|groups)|trainer\.(batch_size|warmup_epochs)"
+)
+
+
+def implied_model(arguments: list[str]) -> list[str]:
+    """For `train`, a perceptron's key with no model named asks for `dnmar_star`.
+
+    >>> implied_model(["inference=exact"]), implied_model(["inference=exact", "model=multir"])
+    (['model=dnmar_star'], [])
+    """
+    named = any(re.match(r"model=|task=.*types", item) for item in arguments)
+    return ["model=dnmar_star"] * (not named and any(map(_OF_PERCEPTRONS.match, arguments)))
 
 
 def literal(text: str) -> str:

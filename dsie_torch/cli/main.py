@@ -52,7 +52,7 @@ def _run(command: str, arguments: list[str]) -> None:
     from omegaconf import DictConfig
     from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
-    from dsie_torch.cli.arguments import quote_paths
+    from dsie_torch.cli.arguments import implied_model, quote_paths
     from dsie_torch.io.scope import reading_files
     from dsie_torch.scratch import sweep_scratch
 
@@ -74,7 +74,8 @@ def _run(command: str, arguments: list[str]) -> None:
     # Hydra reads `sys.argv` itself, and argparse wants all flags on one side of the overrides.
     multirun = any(flag in arguments for flag in ("-m", "--multirun"))
     rest = [quote_paths(item, multirun) for item in arguments if item not in ("-m", "--multirun")]
-    sys.argv = [f"dsie {command}", *["--multirun"] * multirun, *rest]
+    implied = implied_model(rest) if command == "train" else []
+    sys.argv = [f"dsie {command}", *["--multirun"] * multirun, *rest, *implied]
     os.environ["HYDRA_FULL_ERROR"] = "1"  # makes Hydra raise, so that errors are worded here
     try:
         job()

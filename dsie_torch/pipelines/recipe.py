@@ -299,4 +299,4 @@ RECIPES = {
     recipe.model.name: recipe
     for recipe in (MINTZ, MINTZ_STAR, MULTIR, XU13, DNMAR, DNMAR_STAR, DNMAR_AUTO)
 }
-DEFAULTS = {"relations": DNMAR_STAR, "types": MINTZ_STAR}  # of `train`
+DEFAULTS = {"relations": DNMAR_AUTO, "types": MINTZ_STAR}

@@ -135,7 +135,7 @@ def _metrics(
 ) -> dict[str, Any]:
     has_alphas = isinstance(recipe.model, ModelSettings)
     coverage = 0 if data.typing else estimates.get("coverage", 1)  # every mention has a type
-    collapse = diagnose(predicted, data.bags, coverage, has_alphas)
+    collapse = diagnose(predicted, data.bags, coverage, has_alphas, reports[-1].missing_in_kb)
     if data.typing and recipe.multilabel:  # with many types, each may rightly be under 0.5
         collapse = None
     last = asdict(reports[-1])

@@ -38,7 +38,7 @@ def test_train_predict_and_evaluate_with_awkward_paths(cli, files, tmp_path, mon
     assert cli("predict", "model_dir=1 é/model", f"input={test}", "output=p", "explain=2") is None
     asked, given = (list(map(json.loads, Path(f).read_bytes().splitlines())) for f in (test, "p"))
     assert [row["text"] for row in asked] == [row["sentence"] for row in given]
-    assert all(sum(row["scores"].values()) == pytest.approx(1) for row in given)
+    assert all(max(row["scores"], key=row["scores"].get) == row["relation"] for row in given)
     assert all(len(row.get("features", [])) == 2 * (row["relation"] != "NA") for row in given)
     assert "overwrite" in cli("predict", "model_dir=1 é/model", "input=p", "output=p")
 

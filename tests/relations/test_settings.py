@@ -24,8 +24,7 @@ def test_each_name_gives_the_recipe_that_python_has(task, command):
     for name, recipe in RECIPES.items():
         config = composed(f"task={task}", f"model={name}", command=command)
         assert recipe_of(config) == recipe.for_task(task)
-    default = DNMAR_AUTO if (command, task) == ("extract", "relations") else DEFAULTS[task]
-    assert composed(f"task={task}", command=command).model.name == default.model.name
+    assert composed(f"task={task}", command=command).model.name == DEFAULTS[task].model.name
 
 
 def test_typing_has_its_own_penalties_unless_one_is_given():

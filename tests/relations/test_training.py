@@ -1,5 +1,7 @@
 import json
+import re
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,6 +20,7 @@ from dsie_torch import (
 )
 from dsie_torch.pipelines.recipe import ModelSettings
 from dsie_torch.training.collapse import diagnose
+from tests.relations.rows import lines
 
 
 def test_dnmar_recovers_the_planted_truth_better_than_multir(data, trained):
@@ -88,3 +91,20 @@ def test_the_defaults_learn_on_both_real_sets(real_data):
         ).metrics
         assert metrics["status"] == "ok"
         assert metrics["dev"]["ap"] > floor
+
+
+def test_the_default_leaves_unrelated_pairs_alone_and_a_perceptron_that_does_not_is_marked(
+    files, write
+):
+    rows = [json.loads(line) for line in Path(files["train"]).read_text().splitlines()]
+    unrelated = [row for row in rows if re.search(" sued | wrote | ignored ", row["text"])]
+    copies = [
+        row | {role: row[role] | {"id": f"{row[role]['name']}{copy}"} for role in "ht"}
+        for copy in range(12)
+        for row in unrelated
+    ]
+    related = [row for row in rows if row["relation"] != "NA"][:120]
+    data = prepare(DataSettings(write(lines(*related, *copies))))
+    default, perceptron = train(data).metrics, train(data, DNMAR_STAR).metrics
+    assert default["status"] == "ok" and default["train"]["missing_in_kb"] < 20
+    assert "came to believe" in perceptron["problem"]

@@ -45,7 +45,7 @@ def _add_all() -> None:
     for method, keys in METHODS.items():
         _add("inference", method, {key: getattr(Search(method), key) for key in ("method", *keys)})
     for task, recipe in DEFAULTS.items():
-        # `extract` has another default for relations, which its own config selects.
+        # A command's own config selects the model for relations.
         own = [{"override /model": recipe.model.name}] if task == "types" else []
         _add("task", task, {"defaults": ["_self_", *own], "data": {"task": task}}, "_global_")
     for name, recipe in RECIPES.items():
