@@ -20,10 +20,11 @@ from dsie_torch.shards import Workers
 
 
 def run(config: DictConfig) -> float | None:
-    training = config.train is not None
+    training = config.model_dir is None
     require(
-        training != (config.model_dir is not None),
-        "give either train=FILE, to train a tagger, or model_dir=DIR, to use a saved one",
+        config.train or (config.docs and config.lists) if training else config.train is None,
+        "give either train=FILE or docs=PATH lists=FILE, to train a tagger, or model_dir=DIR, to "
+        "use a saved one",
     )
     require(training or config.docs or config.test, "model_dir= needs docs=PATH or test=FILE")
     require(training or not config.lists, "lists= is for training: a saved tagger has its own")
@@ -41,7 +42,7 @@ def run(config: DictConfig) -> float | None:
 def _tag(
     config: DictConfig, options: dict[str, Any], where: Workers, out: OutputFolder
 ) -> float | None:
-    training = config.train is not None
+    training = config.model_dir is None
     # A bad test file or path should fail now, not after training.
     test = config.test and read_conll(config.test)
     documents = document_files(config.docs) if config.docs else []
@@ -50,7 +51,8 @@ def _tag(
 
     skipped: Counter[str] = Counter()
     if training:
-        tagger = Tagger.fit(config.train, config.lists, **options)
+        raw = None if config.train else config.docs
+        tagger = Tagger.fit(config.train, config.lists, docs=raw, **options)
         metrics["settings"] = options
         skipped.update(tagger.about["list_rows_skipped"])
     else:

@@ -16,14 +16,17 @@ _MOST_CLUES = 40  # for one word
 _ZEROS = str.maketrans("123456789", "0" * 9)
 
 
-@lru_cache(maxsize=200_000)
-def _spelling(word: str) -> tuple[str, str, list[str]]:
-    """The word in lower case, its shape, and its own features."""
-    lower = _fold(word)
+def shape_of(word: str) -> str:
     kinds = (
         "X" if c.isupper() else "x" if c.isalpha() else "0" if c.isdigit() else c for c in word
     )
-    shape = _REPEATS.sub(r"\1\1", "".join(kinds))
+    return _REPEATS.sub(r"\1\1", "".join(kinds))
+
+
+@lru_cache(maxsize=200_000)
+def _spelling(word: str) -> tuple[str, str, list[str]]:
+    """The word in lower case, its shape, and its own features."""
+    lower, shape = _fold(word), shape_of(word)
     features = ["bias", f"word={word}"]
     for size in range(1, min(len(lower), 4) + 1):
         features += [f"prefix={lower[:size]}", f"suffix={lower[-size:]}"]

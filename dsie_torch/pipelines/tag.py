@@ -14,9 +14,10 @@ import pandas as pd
 from tqdm import tqdm
 
 from dsie_torch.cpi.tagger import Crf, TagSettings, only_types
+from dsie_torch.entity_typing.teaching import taught
 from dsie_torch.errors import InputError, require
 from dsie_torch.evaluation.spans import span_scores
-from dsie_torch.io.conll import Sentence, read_conll
+from dsie_torch.io.conll import Sentence, Span, read_conll
 from dsie_torch.io.documents import Document, DocumentSource, read_documents
 from dsie_torch.io.files import StrPath, atomic, fingerprint, write_json
 from dsie_torch.io.ledger import files_in
@@ -28,8 +29,10 @@ from dsie_torch.io.scope import reads_files
 from dsie_torch.io.tables import write_table
 from dsie_torch.shards import Workers, map_shards
 from dsie_torch.shards.batches import document_groups, text_of
+from dsie_torch.text.names import tokenize_names
 from dsie_torch.text.sentences import is_abbreviation
 from dsie_torch.text.text import Source, Text
+from dsie_torch.text.tokens import Vocabulary
 
 _FORMAT, _FORMAT_WITHOUT_MANIFEST = "dsie tagger 2", "dsie tagger 1"
 _COLUMNS = ["document", "start", "end", "type", "entity", "score"]
@@ -38,6 +41,7 @@ _IS_SEED = dict.fromkeys(["", "true", "1", "yes"], True) | dict.fromkeys(
 )
 MOST_TYPES = 200  # a CRF's time grows with the square
 _SHARD_CHARACTERS = 200_000
+_TAUGHT_TOKENS = 200_000  # of raw text that the CRF learns from; its lists hold the names of all
 
 
 def _sentences(source: StrPath | Sequence[Sentence]) -> Sequence[Sentence]:
@@ -56,8 +60,8 @@ def _lists(source: NameLists | None) -> tuple[pd.DataFrame, dict[str, int]]:
     return table.frame.assign(is_seed=marks.map(_IS_SEED)), table.skipped
 
 
-def _conll_tokens(text: Text, source: Source) -> Iterator[list[tuple[int, int]]]:
-    """Each sentence's tokens as CoNLL files cut them: `Oslo-based` and `Mr.` are one each."""
+def _tokens(text: Text, source: Source, conll: bool) -> Iterator[list[tuple[int, int]]]:
+    """Each sentence's tokens. As `conll` files cut them, `Oslo-based` and `Mr.` are one each."""
     string, starts, ends = source.string, source.starts.tolist(), source.ends.tolist()
     for first, limit in pairwise(text.sentence_offsets.tolist()):
         spans = [(starts[first], ends[first])]
@@ -69,14 +73,33 @@ def _conll_tokens(text: Text, source: Source) -> Iterator[list[tuple[int, int]]]
                 or (before[-1] == "-" and before[0].isalnum())
                 or (word == "." and at + 1 < limit and is_abbreviation(before))
             )
-            spans.append((spans.pop()[0] if tied else start, end))
+            spans.append((spans.pop()[0] if tied and conll else start, end))
         yield spans
 
 
-def _mentions(crf: Crf, documents: list[Document]) -> list[tuple[Any, ...]]:
-    text = text_of(documents)
+def _by_own_tokens(crf: Crf, sentences: Sequence[Sentence]) -> Iterator[list[Span]]:
+    """The names in sentences that were cut otherwise. One that splits a token has no tags."""
+    vocabulary = Vocabulary()
+    ids, offsets = tokenize_names([word for one in sentences for word in one.words], vocabulary)
+    words, ends = (
+        np.array(vocabulary.words, object)[ids],
+        accumulate(len(s.words) for s in sentences),
+    )
+    edges = [offsets[first : last + 1] for first, last in pairwise([0, *ends])]
+    cut = [
+        Sentence(words[own[0] : own[-1]].tolist() or [" "], document=one.document)
+        for one, own in zip(sentences, edges, strict=True)
+    ]
+    for own, found in zip(edges, crf.predict(cut), strict=True):
+        opens = {edge: at for at, edge in enumerate((own - own[0]).tolist())}
+        closes = {edge: at for at, edge in reversed([*enumerate((own - own[0]).tolist())])}
+        yield [(opens[a], closes[b], kind) for a, b, kind in found if a in opens and b in closes]
+
+
+def _mentions(reader: tuple[Crf, bool], documents: list[Document]) -> list[tuple[Any, ...]]:
+    (crf, conll), text = reader, text_of(documents)
     assert text.source is not None
-    string, tokens = text.source.string, list(_conll_tokens(text, text.source))
+    string, tokens = text.source.string, list(_tokens(text, text.source, conll))
     owners = text.document_of(text.sentence_offsets[:-1]).tolist()
     sentences = [
         Sentence([string[a:b] for a, b in spans], document=owner)
@@ -103,22 +126,35 @@ class Tagger:
     def __init__(self, crf: Crf, about: dict[str, Any]) -> None:
         self._crf = crf
         self.about = about  # its types, and what it was trained on
+        self._conll = "dictionary_names" not in about  # or it learned from our own tokens
 
     @classmethod
     @reads_files
     def fit(
         cls,
-        train: StrPath | Sequence[Sentence],
+        train: StrPath | Sequence[Sentence] | None = None,
         lists: NameLists | None = None,
         *,
+        docs: DocumentSource | None = None,
         encoding: str | None = None,
         **options: Any,
     ) -> "Tagger":
-        """Train on a CoNLL file. `options` are the fields of `TagSettings`."""
-        settings = TagSettings(**options)
-        sentences, (names, skipped) = _sentences(train), _lists(lists)
+        """Train on a CoNLL file, or on raw `docs` with the `lists` as their dictionary.
+
+        `options` are the fields of `TagSettings`.
+        """
+        settings, (names, skipped) = TagSettings(**options), _lists(lists)
+        given, most = len(names), settings.train_tokens or np.inf
+        if train is not None:
+            require(docs is None, "give train or docs to learn from, not both")
+            sentences = _sentences(train)
+        else:
+            require(docs is not None and given, "give train, or both docs and lists, to learn from")
+            assert docs is not None
+            sentences, names = taught(read_documents(docs, Counter()), names, settings.seed)
+            most = settings.train_tokens or _TAUGHT_TOKENS
         sizes = list(accumulate(len(sentence.words) for sentence in sentences))
-        used = min(int(np.searchsorted(sizes, settings.train_tokens or np.inf)) + 1, len(sizes))
+        used = min(int(np.searchsorted(sizes, most)) + 1, len(sizes))
         present = {kind for sentence in sentences[:used] for _, _, kind in sentence.spans}
         require(present, "the training tokens hold no entity: every tag is O")
         types = sorted(set(settings.types or present))
@@ -140,6 +176,8 @@ class Tagger:
             "listed_names": len(names),
             "list_rows_skipped": skipped,
         }
+        if train is None:
+            about |= {"dictionary_names": given, "tokens_read": sizes[-1]}
         return cls(Crf.train(kept, used, names, settings), about)
 
     @reads_files
@@ -151,7 +189,11 @@ class Tagger:
         if any(len(one.columns) != self.about["columns"] for one in sentences):
             sentences = [one._replace(columns=()) for one in sentences]
         gold = only_types(sentences, self.about["only"]) if self.about["only"] else sentences
-        found = map(list, self._crf.predict(sentences))
+        found = (
+            map(list, self._crf.predict(sentences))
+            if self._conll
+            else _by_own_tokens(self._crf, sentences)
+        )
         return {"protocol": "entity-level"} | span_scores((one.spans for one in gold), found)
 
     @reads_files
@@ -167,7 +209,7 @@ class Tagger:
         """A row for each mention. `start` and `end` count characters of the document's text."""
         documents = tqdm(read_documents(docs, skipped), unit=" docs", disable=None, delay=2)
         groups = document_groups(documents, _SHARD_CHARACTERS)
-        found = map_shards(_mentions, self._crf, groups, Workers(workers, cluster))
+        found = map_shards(_mentions, (self._crf, self._conll), groups, Workers(workers, cluster))
         parts = [pd.DataFrame(rows, columns=_COLUMNS) for rows in found if rows]
         return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=_COLUMNS)
 

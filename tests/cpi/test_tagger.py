@@ -11,11 +11,14 @@ from hypothesis import strategies as st
 from seqeval.metrics import f1_score, precision_score
 
 from dsie_torch.cpi import tagger as crf
+from dsie_torch.entity_typing.teaching import spread_sample
 from dsie_torch.errors import InputError
 from dsie_torch.evaluation.spans import span_scores
 from dsie_torch.io.conll import Sentence, spans_of, tags_of
+from dsie_torch.io.documents import Document
 from dsie_torch.pipelines.tag import Tagger
 from tests.cpi.planted import planted
+from tests.types.planted import USES, conll, plant
 
 CITIES, OTHERS = planted(size=400, documents=0)[1]["city"][:200], planted(200, 0, seed=1)[1]["city"]
 LISTS = {"LOC": CITIES, "PER": OTHERS}
@@ -127,3 +130,43 @@ def test_the_command_trains_saves_and_tags_raw_text(dsie, tmp_path):
     assert dsie("tag", "model_dir=a/model", "docs=raw.txt", "out=b").returncode == 0
     [row] = pd.read_csv(tmp_path / "b/mentions.csv").to_numpy().tolist()
     assert row[:5] == ["raw.txt:3", 22, 28, "LOC", CITIES[150]]
+
+
+@pytest.fixture(scope="module")
+def dictionary_run(tmp_path_factory):
+    """Raw text, a dictionary of half its names, and a tagger made of the two."""
+    docs, _, truth = plant(90)
+    docs = [doc for doc in docs if not (doc.isupper() or doc.islower())]
+    names = list(truth)
+    docs += [f"so {USES[truth[name]][0].format(f'{name} ({name[::2].upper()})')}" for name in names]
+    lists = {kind: [name for name in names[::2] if truth[name] == kind] for kind in USES}
+    folder = tmp_path_factory.mktemp("taught") / "model"
+    Tagger.fit(lists=lists, docs=docs, iterations=25).save(folder)
+    return Tagger.load(folder), truth
+
+
+def test_a_dictionary_and_raw_text_teach_unlisted_and_unseen_names(dictionary_run, tmp_path):
+    tagger, truth = dictionary_run
+    for names in (dict([*truth.items()][1::2]), plant(30, seed=1)[2]):
+        (tmp_path / "test").write_text(conll(names))
+        assert tagger.evaluate(tmp_path / "test")["f1"] > 0.85
+    name, kind = next(iter(truth.items()))
+    found = tagger.tag([f"so {USES[kind][0].format(f'{name} ({name[::2].upper()})')}"])
+    assert found[["entity", "type"]].to_numpy().tolist() == [
+        [name, kind],
+        [name[::2].upper(), kind],
+    ]
+
+
+def test_a_dictionary_needs_text_that_has_its_names():
+    with pytest.raises(InputError, match="such as 'Oslo', occurs"):
+        Tagger.fit(lists={"LOC": ["Oslo"]}, docs=["It rained. We left."])
+    with pytest.raises(InputError, match="both docs and lists"):
+        Tagger.fit(docs=["It rained in Oslo."])
+    tiny = Tagger.fit(lists={"LOC": ["Oslo"]}, docs=["It rained in Oslo today."] * 5)
+    assert tiny.tag(["It rained in Oslo today."])["entity"].tolist() == ["Oslo"]
+
+
+def test_a_large_text_is_sampled_evenly():
+    sample = spread_sample((Document(str(at), "ten chars.") for at in range(100)), 300)
+    assert [int(one.id) for one in sample] == [*range(0, 100, 4)]

@@ -24,3 +24,7 @@ def test_expand_and_tag_run_where_torch_cannot_be_imported(dsie, tmp_path):
     done = dsie("tag", *keys, env=env)
     assert done.returncode == 0, done.stderr
     assert names["city"][-1] in set(pd.read_csv(tmp_path / "b/mentions.csv")["entity"])
+
+    done = dsie("tag", "docs=news.txt", "lists=seeds.csv", "iterations=10", "out=c", env=env)
+    assert done.returncode == 0, done.stderr
+    assert names["city"][0] in set(pd.read_csv(tmp_path / "c/mentions.csv")["entity"])
