@@ -391,7 +391,9 @@ def dictionary_of(
 ) -> Table:
     """From a row for each name and type. Of repeated rows, the highest score counts."""
     require(len(names), f"{source} holds no names with a type")
-    untagged = {name_key(name): name for name in names if name[0] != "#"}
+    # A hashtag joins the spelling with the fewest marks: `Oslo`, not `Oslo)`.
+    plainest = sorted(names, key=lambda name: -len(re.findall(r"[^\w ]", name)))
+    untagged = {name_key(name): name for name in plainest if name[0] != "#"}
     names = [untagged.get(name_key(name), name) if name[0] == "#" else name for name in names]
     table = Table.of([names], types, scores, ids)
     kinds, entities = len(table.labels), np.count_nonzero(table.popularity)

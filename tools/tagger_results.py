@@ -1,6 +1,7 @@
 """A table of docs/results.md: F1 on CoNLL-2003 by training size and by kind of list.
 
 Run `tools/list_results.py` first, or give the `entities.csv` of any `dsie expand` run.
+With `--dictionary`, the table of taggers that learn from a dictionary and raw text.
 """
 
 import argparse
@@ -9,7 +10,10 @@ from concurrent.futures import ProcessPoolExecutor
 from itertools import product
 from pathlib import Path
 
+import pandas as pd
+
 from dsie_torch import Tagger
+from dsie_torch.io.conll import read_conll
 
 SIZES = (9_268, 23_385, 46_816, 92_921, 203_621)
 TYPES = {"four": None, "three": ["LOC", "ORG", "PER"]}
@@ -17,6 +21,30 @@ TYPES = {"four": None, "three": ["LOC", "ORG", "PER"]}
 
 def f1(train, test, lists, size, types):
     return 100 * Tagger.fit(train, lists, train_tokens=size, types=types).evaluate(test)["f1"]
+
+
+def drawn_names(train, share=0.4):
+    """A random share of a file's distinct names, each with its commonest type."""
+    rows = [(k, " ".join(one.words[a:b])) for one in read_conll(train) for a, b, k in one.spans]
+    names = pd.DataFrame(rows, columns=["class", "entity"]).value_counts().reset_index()
+    names = names[~names["entity"].str.lower().duplicated()]
+    return names[["class", "entity"]].sample(frac=share, random_state=0)
+
+
+def from_dictionaries(data):
+    lists, conll = data / "gold/lists", data / "conll2003"
+    abstracts = read_conll(lists / "abstracts.conll")
+    half = len(abstracts) // 2
+    halves = {"abstracts": abstracts, "first": abstracts[:half], "second": abstracts[half:]}
+    news = {"eng.testa": conll / "eng.testa"}
+    for names, docs, tests in (
+        (lists / "dictionary.csv", "abstracts.txt", halves),
+        (drawn_names(conll / "eng.train"), "reuters.txt", news),
+    ):
+        tagger = Tagger.fit(lists=names, docs=lists / docs)
+        for name, test in tests.items():
+            scores = "{precision:.3f} | {recall:.3f} | {f1:.3f}".format(**tagger.evaluate(test))
+            print(f"| {name} | {scores} |", flush=True)
 
 
 def main():
@@ -27,9 +55,13 @@ def main():
     parser.add_argument("--sizes", type=int, nargs="+", default=SIZES)
     parser.add_argument("--types", choices=TYPES, nargs="+", default=list(TYPES))
     parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--dictionary", action="store_true")
     options = parser.parse_args()
     if options.data is None:
         parser.error("give --data, or set DSIE_DATA")
+    if options.dictionary:
+        from_dictionaries(options.data)
+        return
     if not options.lists.is_file():
         parser.error(f"{options.lists} is missing: run tools/list_results.py first")
     files = options.data / "conll2003/eng.train", options.data / "conll2003" / options.test

@@ -8,6 +8,7 @@ import torch
 
 from dsie_torch.data.candidates import Candidates
 from dsie_torch.entity_typing.name_model import NameModel, plain_names
+from dsie_torch.entity_typing.surroundings import Surroundings
 from dsie_torch.io.corpus import Corpus
 from dsie_torch.nn import Scorer
 from dsie_torch.reading.capitals import Capitals
@@ -48,6 +49,7 @@ class Knowledge:
     names: NameModel | None  # the prior
     scale: float = 1.0  # takes the scorer's scores to log-odds
     centre: np.ndarray | None = None  # [types] the mean of those scores
+    surroundings: Surroundings | None = None  # learnt from the prior, and used only beside it
 
     def listed(self, names: Sequence[str]) -> np.ndarray:
         return self.dictionary.popularity[self.dictionary.find_names(names)] > 0
@@ -101,6 +103,8 @@ class TypeScorer(Scorer):
         own = own - (0 if typing.centre is None else torch.from_numpy(typing.centre).to(own.device))
         prior = torch.from_numpy(typing.prior(names_of(candidates))).to(own.device)
         types = typing.scale * own + _PRIOR_WEIGHT * prior
+        if typing.names and typing.surroundings:
+            types = types + torch.from_numpy(typing.surroundings.scores(candidates)).to(own.device)
         return torch.nn.functional.pad(types.float(), (1, 0), value=_NEVER)
 
     def contributions(self, candidate: Candidates) -> dict[str, np.ndarray]:

@@ -6,12 +6,10 @@ few types then settle those with many.
 """
 
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
-import torch
 from scipy import sparse
-from scipy.special import log_softmax, logsumexp, softmax
+from scipy.special import softmax
 
 from dsie_torch.data.candidates import Candidates
 from dsie_torch.data.featurize import Featurizer
@@ -25,17 +23,17 @@ from dsie_torch.entity_typing.name_model import (
     plain_names,
     spelling,
 )
+from dsie_torch.entity_typing.softmax import fit_softmax
 from dsie_torch.entity_typing.word_vectors import WordVectors
 from dsie_torch.keys import KeyTable, first_positions, string_keys
 from dsie_torch.numerics import tf_idf
 from dsie_torch.table import Table
 
-_STEPS, _DECAY = 30, 2.0
+_DECAY = 2.0
+_EVERYDAY = 0.01  # what a name that is mostly an everyday word teaches, against another
 _MOST_NAMES = 200_000  # that are learnt from
 _MOST_WEIGHTS = 10_000_000  # of one kind, so that many types cost features and not memory
 _TRAINING_DOUBT, _LEAST_DOUBT = 0.1, 0.02
-
-Block: TypeAlias = sparse.csr_array | np.ndarray
 
 
 def _matrix(names: Sequence[str], table: KeyTable) -> sparse.csr_array:
@@ -57,27 +55,10 @@ def _commonest(counts: np.ndarray, least: int, most: int) -> np.ndarray:
     return np.sort(np.argsort(-counts, kind="stable")[: min(most, (counts >= least).sum())])
 
 
-def _fit(blocks: list[Block], evidence: np.ndarray, importance: np.ndarray) -> list[np.ndarray]:
-    """Weights for each block that maximise the log of `sum(p(type) * exp(evidence[type]))`."""
-    weights = [torch.zeros(block.shape[1], evidence.shape[1]) for block in blocks]
-    optimizer = torch.optim.LBFGS(
-        weights, max_iter=_STEPS, history_size=5, line_search_fn="strong_wolfe"
-    )
-
-    def loss() -> float:
-        guess = log_softmax(sum(b @ w.numpy() for b, w in zip(blocks, weights, strict=True)), 1)
-        fit = logsumexp(guess + evidence, 1, keepdims=True)
-        slope = (np.exp(guess) - np.exp(guess + evidence - fit)) * importance[:, None]
-        for block, weight in zip(blocks, weights, strict=True):
-            weight.grad = torch.from_numpy(block.T @ slope) + _DECAY * weight
-        return float(_DECAY / 2 * sum(w.square().sum() for w in weights) - importance @ fit[:, 0])
-
-    optimizer.step(loss)
-    return [weight.numpy() for weight in weights]
-
-
-def fit_name_model(dictionary: Table, uses: Candidates, words: WordVectors) -> NameModel:
-    """`uses` has a candidate for each of its mentions."""
+def fit_name_model(
+    dictionary: Table, uses: Candidates, words: WordVectors, everyday: np.ndarray
+) -> NameModel:
+    """`uses` has a candidate for each of its mentions. `everyday` holds keys of names."""
     seen, mentions = uses.mentions.entity_names, np.bincount(uses.mentions.entity)
     own_names = np.unique(dictionary.entity_of)
     places = np.full(len(dictionary.spellings) + 1, -1)
@@ -86,7 +67,7 @@ def fit_name_model(dictionary: Table, uses: Candidates, words: WordVectors) -> N
     scores, senses = dictionary.certainties(own_names), dictionary.popularity[own_names]
     # Names that are often used, surely listed and have one type teach the most.
     importance = np.log2(2 + mentions[found] * (found >= 0)) / 2 / senses.clip(1) ** 2
-    importance *= scores.max(axis=1)
+    importance *= scores.max(axis=1) * _EVERYDAY ** np.isin(dictionary.keys[own_names], everyday)
     best = np.sort(np.argsort(-importance, kind="stable")[:_MOST_NAMES])
     names, listed = plain_names([dictionary.spellings[at] for at in own_names[best]]), scores[best]
     found, importance = found[best], importance[best].astype(np.float32)
@@ -110,7 +91,7 @@ def fit_name_model(dictionary: Table, uses: Candidates, words: WordVectors) -> N
     doubt = float(np.clip(2 * (senses[senses > 0] > 1).mean(), _LEAST_DOUBT, 1))
     evidence = listing_evidence(listed, listing, min(doubt, _TRAINING_DOUBT))
     blocks = [_matrix(names, own), embedded, used]
-    weights = _fit(blocks, evidence, importance)
+    weights = fit_softmax(blocks, evidence, importance, _DECAY)
 
     table = KeyTable(own.keys)
     rows = [table.add(keys) for keys in placed]

@@ -1,15 +1,22 @@
 """A logistic model over blocks of features, whose labels may be known only in part."""
 
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize
-from scipy.special import log_softmax, logsumexp
 
 _STEPS = 30
 
 Block: TypeAlias = sparse.csr_array | np.ndarray
+
+
+def _normalised(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The softmax of each row, and the logarithm of its sum."""
+    top = scores.max(axis=1, keepdims=True)
+    chances = np.exp(scores - top)
+    total = chances.sum(axis=1, keepdims=True)
+    return chances / total, (top + np.log(total))[:, 0]
 
 
 def fit_softmax(
@@ -23,11 +30,11 @@ def fit_softmax(
         return np.split(flat.astype(np.float32).reshape(-1, labels), ends[:-1])
 
     def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
-        guess = log_softmax(sum(b @ w for b, w in zip(blocks, parted(flat), strict=True)), 1)
-        fit = logsumexp(guess + evidence, 1, keepdims=True)
-        slope = (np.exp(guess) - np.exp(guess + evidence - fit)) * importance[:, None]
+        scores: Any = sum(b @ w for b, w in zip(blocks, parted(flat), strict=True))
+        (guess, whole), (wanted, fit) = _normalised(scores), _normalised(scores + evidence)
+        slope = (guess - wanted) * importance[:, None]
         gradient = np.vstack([block.T @ slope for block in blocks]).ravel() + decay * flat
-        return decay / 2 * flat @ flat - float(importance @ fit[:, 0]), gradient
+        return decay / 2 * flat @ flat - float(importance @ (fit - whole)), gradient
 
     options = {"maxiter": _STEPS, "maxcor": 5}
     start = np.zeros(ends[-1] * labels)

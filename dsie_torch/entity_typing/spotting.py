@@ -20,7 +20,7 @@ from dsie_torch.ragged import row_of_each, take_rows
 
 _FOLDS, _ROUNDS, _DECAY = 3, 2, 3.0
 _SAMPLE, _UNLISTED_WEIGHT = 8_000, 3  # unlisted phrases; all they weigh, against the listed ones
-_FEWEST_NAMES = 10  # that are learnt from
+FEWEST_NAMES = 10  # that are learnt from
 
 Factors = list[tuple[sparse.csr_array, Block]]  # [phrases, words] and [words, features]
 
@@ -31,13 +31,17 @@ class Spotted(NamedTuple):
     kind: np.ndarray  # the class
 
 
-def _cells(rows: np.ndarray, columns: np.ndarray, values: np.ndarray) -> sparse.csr_array:
-    return sparse.csr_array((values.astype(np.float32), (rows, columns)))
-
-
-def _one_hot(values: list[str] | np.ndarray) -> sparse.csr_array:
+def one_hot(values: list[str] | np.ndarray) -> sparse.csr_array:
     numbers = pd.factorize(np.array(values, object) if isinstance(values, list) else values)[0]
-    return _cells(np.arange(len(numbers)), numbers, np.ones(len(numbers)))
+    return sparse.csr_array((np.ones(len(numbers), np.float32), (np.arange(len(numbers)), numbers)))
+
+
+def spelt(plain: list[str]) -> sparse.csr_array:
+    """[words, features] their letters and their endings."""
+    rows, keys, values = spelling(plain)
+    letters = sparse.csr_array((values.astype(np.float32), (rows, KeyTable().add(keys))))
+    endings = [one_hot([word[-size:] for word in plain]) * np.float32(0.5) for size in range(2, 6)]
+    return sparse.hstack([letters, *endings], "csr")
 
 
 def _features(phrases: Phrases, vectors: WordVectors) -> Factors:
@@ -45,13 +49,9 @@ def _features(phrases: Phrases, vectors: WordVectors) -> Factors:
     text, tokens, counts = phrases.text, phrases.tokens, phrases.counts
     words = [*text.words, "\n"]  # the last is the edge of a sentence
     plain, each = [*map(plain_word, words)], np.arange(len(counts))
-    rows, keys, values = spelling(plain)
-    word, shape = _one_hot(plain), _one_hot([*map(shape_of, words)])
-    uses = _one_hot(np.log2(1 + np.bincount(tokens, minlength=len(words))).astype(int))
-    endings = [_one_hot([one[-size:] for one in plain]) / 2 for size in range(2, 6)]
-    spelt = sparse.hstack(
-        [_cells(rows, KeyTable().add(keys), values), shape, uses, *endings], "csr"
-    )
+    word, shape = one_hot(plain), one_hot([*map(shape_of, words)])
+    uses = one_hot(np.log2(1 + np.bincount(tokens, minlength=len(words))).astype(int))
+    written = sparse.hstack([spelt(plain), shape, uses], "csr")
     seen = sparse.hstack([word, shape], "csr")
     embedded = np.pad(vectors.vectors, ((0, 1), (0, 0)))[pd.Index(vectors.words).get_indexer(plain)]
 
@@ -69,17 +69,17 @@ def _features(phrases: Phrases, vectors: WordVectors) -> Factors:
     inner, offsets = take_rows(np.c_[start + 1, np.maximum(end - 1, start + 1)].ravel(), 2 * each)
     first, last = place(each, tokens[start]), place(each, tokens[end - 1])
     often = np.log2(counts).clip(max=5).astype(int)
-    sizes = sparse.hstack([_one_hot(end - start), _one_hot(often), 3 * _one_hot(0 * each)], "csr")
+    sizes = sparse.hstack([one_hot(end - start), one_hot(often), 3 * one_hot(0 * each)], "csr")
     return [
-        *((at, own) for at in (first, last) for own in (spelt, embedded)),
+        *((at, own) for at in (first, last) for own in (written, embedded)),
         *((at, own) for at in (beside(-1), beside(1)) for own in (seen, embedded)),
         *((beside(step), word) for step in (-2, 2)),
         (place(row_of_each(offsets), tokens[inner]), seen),
-        (sizes, _one_hot(np.arange(sizes.shape[1]))),
+        (sizes, one_hot(np.arange(sizes.shape[1]))),
     ]
 
 
-def _held_out(
+def held_out(
     factors: Factors, labels: np.ndarray, weights: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """[phrases, labels] log-odds. `labels` is bool, and its first column marks the unlisted."""
@@ -106,7 +106,7 @@ def _held_out(
     return scores
 
 
-def _cut(odds: np.ndarray, listed: np.ndarray, weights: np.ndarray) -> float:
+def cut_of(odds: np.ndarray, listed: np.ndarray, weights: np.ndarray) -> float:
     """Where recall times precision is highest, which the listed names show (Lee and Liu 2003)."""
     order = np.argsort(-odds)
     found, every = (weights * listed)[order].cumsum(), weights[order].cumsum()
@@ -134,9 +134,7 @@ def spot(phrases: Phrases, vectors: WordVectors, seed: int = 0) -> Spotted:
     labels = np.pad(phrases.listed, ((0, size - known), (1, 0)))
     labels[known:, 0], listed = True, np.arange(size) < known
     factors, single = _features(phrases, vectors), np.diff(phrases.spans)[:, 0] == 1
-    groups = [
-        np.flatnonzero(own) for own in (single, ~single) if own[:known].sum() >= _FEWEST_NAMES
-    ]
+    groups = [np.flatnonzero(own) for own in (single, ~single) if own[:known].sum() >= FEWEST_NAMES]
     free = np.sqrt(np.bincount(phrases.phrase, phrases.free))
     spotted = Spotted(np.zeros(size), listed, labels[:, 1:].argmax(axis=1))
     for _ in range(_ROUNDS):
@@ -144,9 +142,9 @@ def spot(phrases: Phrases, vectors: WordVectors, seed: int = 0) -> Spotted:
         margin, kind = np.full(size, -np.inf), spotted.kind
         for rows in groups:
             own = [(places[rows], features) for places, features in factors]
-            scores = _held_out(own, labels[rows], weights[rows], rng)
+            scores = held_out(own, labels[rows], weights[rows], rng)
             odds = np.logaddexp.reduce(scores[:, 1:], axis=1) - scores[:, 0]
-            margin[rows] = odds - _cut(odds, listed[rows], free[rows])
+            margin[rows] = odds - cut_of(odds, listed[rows], free[rows])
             allowed = labels[rows, 1:] | labels[rows, :1]
             kind[rows] = np.where(allowed, scores[:, 1:], -np.inf).argmax(axis=1)
         spotted = _with_abbreviations(phrases, Spotted(margin, listed | (margin >= 0), kind))

@@ -18,6 +18,7 @@ _NEAR, _WIDE = (-2, -1, 1, 2), (-5, -4, -3, 3, 4, 5)
 class WordVectors(NamedTuple):
     words: list[str]
     vectors: np.ndarray  # [words, dimensions]
+    uses: np.ndarray  # [words] falling
 
 
 def _reduced(blocks: list[sparse.csr_array]) -> np.ndarray:
@@ -56,5 +57,5 @@ def learn_word_vectors(parts: Iterable[Text]) -> WordVectors:
     wide = sum(map(neighbours, _WIDE), sum(near[1:], near[0]))
     spelt = list(numbers)
     return WordVectors(
-        [spelt[word] for word in kept], np.hstack([_reduced(near), _reduced([wide])])
+        [spelt[word] for word in kept], np.hstack([_reduced(near), _reduced([wide])]), uses[kept]
     )

@@ -41,7 +41,7 @@ _IS_SEED = dict.fromkeys(["", "true", "1", "yes"], True) | dict.fromkeys(
 )
 MOST_TYPES = 200  # a CRF's time grows with the square
 _SHARD_CHARACTERS = 200_000
-_TAUGHT_TOKENS = 200_000  # of raw text that the CRF learns from; its lists hold the names of all
+_TAUGHT_TOKENS = 120_000  # of raw text that the CRF learns from; its lists hold the names of all
 
 
 def _sentences(source: StrPath | Sequence[Sentence]) -> Sequence[Sentence]:

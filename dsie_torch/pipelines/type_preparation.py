@@ -10,6 +10,8 @@ from dsie_torch.data.candidates import Candidates
 from dsie_torch.entity_typing.knowledge import Knowledge, names_of
 from dsie_torch.entity_typing.mentions import gathered, mention_rows, sampled
 from dsie_torch.entity_typing.name_fitting import fit_name_model
+from dsie_torch.entity_typing.name_words import with_name_words
+from dsie_torch.entity_typing.surroundings import Surroundings
 from dsie_torch.entity_typing.word_vectors import learn_word_vectors
 from dsie_torch.errors import require
 from dsie_torch.io.corpus import NA, Corpus
@@ -52,6 +54,8 @@ def bag_names(
 ) -> Prepared:
     """A bag for each listed name that the documents use."""
     capitals = learn_capitals((shard.text for shard in spool), dictionary)
+    words = learn_word_vectors(shard.text for shard in spool.sample(_VECTOR_TOKENS))
+    capitals = with_name_words(capitals, dictionary, words)
     reader = Reader(dictionary, CapitalsFinder(capitals), Linker())
     rows = sampled(map_shards(_rows, reader, spool, where), PROFILE_MENTIONS, _MOST_MENTIONS)
     require(
@@ -61,9 +65,11 @@ def bag_names(
     )
     every = gathered(spool, rows)
     bags = _bags(rows, every, dictionary)
-    words = learn_word_vectors(shard.text for shard in spool.sample(_VECTOR_TOKENS))
-    typing = Knowledge(dictionary, capitals, fit_name_model(dictionary, every, words))
+    names = fit_name_model(dictionary, every, words, capitals.everyday_names)
+    typing = Knowledge(dictionary, capitals, names)
     prior = typing.prior(names_of(bags.readable().take(bags.offsets[:-1])))
+    chances = np.exp(prior).repeat(np.diff(bags.offsets), axis=0)
+    typing = replace(typing, surroundings=Surroundings.fit(bags.readable(), chances, words))
     odds = np.pad(np.exp(prior), ((0, 0), (1, 0)))
     meant = odds >= _MEANT * odds.max(axis=1, keepdims=True)
     bare = Prepared(

@@ -7,7 +7,7 @@ that count only where a careful writer gave them a capital (`Destiny`).
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +35,9 @@ class Capitals:
     everyday_names: np.ndarray  # listed names that are mostly written in lower case
     everyday_words: np.ndarray  # words that are
     function_words: np.ndarray  # the frequent ones among them, and markup such as `RT`
+    # Unlisted words that are used like the listed names, or not at all like them.
+    name_words: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
+    no_names: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
 
 
 def _kind(word: str) -> int:
@@ -139,4 +142,10 @@ class CapitalsFinder(TableFinder):
         listed = listed.take(kept & cuts_none(listed, runs))  # not `New York` in `New York Times`
         new = ~overlapping(runs, listed) & (last - first <= _LONGEST_NAME)
         attested = np.isin(keys[first], keys[capital & reading.telling])  # not only as an opening
-        return listed + runs.take(new & ((last - first > 1) | (attested & ~everyday[first])))
+        attested &= ~np.isin(keys[first], usage.no_names)
+        found = listed + runs.take(new & ((last - first > 1) | (attested & ~everyday[first])))
+        if not len(usage.name_words):
+            return found
+        at = np.flatnonzero(np.isin(words, usage.name_words)[text.tokens] & ~function)
+        alone = Found.of(at, at + 1).take(~reading.crowded(at, at + 1, capital))
+        return found + alone.take(~overlapping(alone, found.in_order()))

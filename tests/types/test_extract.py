@@ -5,7 +5,7 @@ import pytest
 from dsie_torch import apply_types, extract_types
 from dsie_torch.entity_typing.votes import TypeJudge
 from dsie_torch.table import read_dictionary
-from tests.types.planted import plant
+from tests.types.planted import OPENINGS, USES, plant
 
 
 @pytest.fixture(scope="module")
@@ -69,3 +69,27 @@ def test_extract_command_learns_and_then_applies(dsie, settings, tmp_path):
     assert first.returncode == second.returncode == 0, first.stderr + second.stderr
     assert (tmp_path / "a/facts.csv").read_text() == (tmp_path / "b/facts.csv").read_text()
     assert len(read_dictionary(tmp_path / "a/facts.csv")[0].spellings) > 230
+
+
+def test_what_is_used_like_no_listed_name_gets_no_type_and_new_names_need_no_capital():
+    documents, dictionary, truth = plant(120)
+    days = ["Monday", "Tuesday", "Friday", "tomorrow", "later", "soon"]
+    uses = ("{} see you {} at noon", "{} it closes {} for good", "{} call me {} or never")
+    documents += [use.format(o, day) for use in uses for o in OPENINGS for day in days]
+    model, unlisted = extract_types(documents, dictionary).model, list(truth)[::3]
+    texts = [f"so {USES[truth[name]][0].format(name.lower())}" for name in unlisted]
+    facts = apply_types(model, [*texts, "so see you Monday at noon"]).facts
+    right = facts["entity"].str.title().map(truth) == facts["type"]
+    assert right.sum() > 0.8 * len(unlisted) and "Monday" not in set(facts["entity"])
+
+
+def test_a_dictionary_of_terms_finds_terms():
+    documents, dictionary, truth = plant(120)
+    facts = extract_types([f"Oh {text.lower()}" for text in documents], dictionary).facts
+    right = facts["entity"].str.title().map(truth) == facts["type"]
+    assert right[facts["in_kb"]].sum() > 70 and right[~facts["in_kb"]].sum() > 30
+
+
+def test_a_hashtag_joins_the_plainest_spelling():
+    rows = {"entity": ["oslo", "oslo)", "#oslo"], "type": ["city", "city", "band"]}
+    assert set(read_dictionary(pd.DataFrame(rows))[0].frame()["entity"]) == {"oslo"}

@@ -120,4 +120,4 @@ def test_twitter_dev(real_data):
     files = {role: str(real_data / "twitter" / name) for role, name in names.items()}
     dev = train(prepare(DataSettings(**files, task="types", tune_shares=False)), MINTZ_STAR)
     assert dev.metrics["dev"]["positives"] == 661
-    assert dev.metrics["dev"]["ap"] > 0.54
+    assert dev.metrics["dev"]["ap"] > 0.58
