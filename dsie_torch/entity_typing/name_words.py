@@ -30,14 +30,17 @@ def with_name_words(capitals: Capitals, dictionary: Table, words: WordVectors) -
     everyday = np.isin(keys, capitals.everyday_words)
     if listed.any(axis=1).sum() < FEWEST_NAMES:
         return capitals
-    if everyday[listed.any(axis=1)].mean() > _TERMS:
-        capitals, everyday = replace(capitals, everyday_names=keys[:0]), np.zeros_like(everyday)
+    terms = everyday[listed.any(axis=1)].mean() > _TERMS
+    everyday &= not terms
     listed &= ~everyday[:, None]
     known, senses = listed.any(axis=1), listed.sum(axis=1)
     weights = np.sqrt(words.uses) * is_word / senses.clip(1)
     odds = word_odds(words, listed, weights)
     cut = cut_of(odds, known, weights)
     refused = odds < min(cut, np.quantile(odds[known], _LOST))
+    if terms:  # however frequent, they are no grammar, unless they are used like it
+        grammar = np.setdiff1d(capitals.function_words, keys[(odds >= cut) | (known & ~refused)])
+        capitals = replace(capitals, everyday_names=keys[:0], function_words=grammar)
     return replace(
         capitals,
         name_words=keys[(odds >= cut) & is_word & ~everyday & ~known],

@@ -16,6 +16,7 @@ from dsie_torch.text.text import Text
 _LENGTHS = 4, 8  # tokens: the bounds on the longest phrase, which the listed names set
 _PROPER = 0.7  # of a class's names, the share with a capital from which all need one
 _FREQUENT, _OWN = 1e-3, 0.01  # a word this frequent ends no name, unless listed in this share
+_FEWEST_USES = 100  # of such a word, since in a small text every word is frequent
 _LONGEST_ABBREVIATION = 10  # characters
 
 
@@ -62,7 +63,8 @@ class Phrases:
         found, size = _believed(text, tokens, table), len(tokens)
         uses = np.bincount(tokens, minlength=len(text.words))
         own = np.bincount(tokens[np.append(found.start, found.end - 1)], minlength=len(uses))
-        edge = is_word(text) & ~((uses > _FREQUENT * size) & (own < _OWN * uses))[tokens]
+        grammar = (uses > max(_FREQUENT * size, _FEWEST_USES)) & (own < _OWN * uses)
+        edge = is_word(text) & ~grammar[tokens]
         longest = int(np.clip(np.quantile(np.append(found.end - found.start, 1), 0.99), *_LENGTHS))
         start = np.flatnonzero(edge).repeat(longest)
         last = start + np.resize(np.arange(longest), len(start))

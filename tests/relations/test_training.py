@@ -106,5 +106,5 @@ def test_the_default_leaves_unrelated_pairs_alone_and_a_perceptron_that_does_not
     related = [row for row in rows if row["relation"] != "NA"][:120]
     data = prepare(DataSettings(write(lines(*related, *copies))))
     default, perceptron = train(data).metrics, train(data, DNMAR_STAR).metrics
-    assert default["status"] == "ok" and default["train"]["missing_in_kb"] < 20
+    assert default["status"] == "ok" and default["train"]["missing_in_kb"] < len(data.bags) / 100
     assert "came to believe" in perceptron["problem"]
