@@ -1,1 +1,1 @@
-"""What differs when one entity is given a type: its features, the names' prior and the votes."""
+"""What differs when one entity is given a type: features, prior, votes and unlisted names."""
