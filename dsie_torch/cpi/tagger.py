@@ -14,7 +14,7 @@ from dsie_torch.errors import require
 from dsie_torch.io.conll import Sentence, Span, spans_of, tags_of
 from dsie_torch.scratch import scratch_folder
 
-_FOLDS = 5
+_FOLDS, _FEW_HIDDEN = 5, 0.1
 _WITHOUT_COLUMNS = 0.3  # share of sentences trained bare, so that raw text can be tagged too
 
 
@@ -73,11 +73,21 @@ class Crf:
 
     @classmethod
     def train(
-        cls, sentences: Sequence[Sentence], used: int, lists: pd.DataFrame, settings: TagSettings
+        cls,
+        sentences: Sequence[Sentence],
+        used: int,
+        lists: pd.DataFrame,
+        settings: TagSettings,
+        marked: bool = False,
     ) -> "Crf":
-        """Train on the first `used` sentences. The rest only show where seeds came from."""
+        """Train on the first `used` sentences. The rest only show where seeds came from.
+
+        If the lists `marked` the sentences, only names that are hidden teach it to find new ones.
+        """
         folds = np.arange(len(sentences)) * _FOLDS // used
         leaked = leaked_seeds(lists, sentences, folds)
+        if marked and (leaked >= 0).sum() < _FEW_HIDDEN * lists["is_seed"].sum():
+            leaked = np.arange(len(lists)) % _FOLDS
         bare = np.random.default_rng(settings.seed).random(used) < _WITHOUT_COLUMNS
         trainer = pycrfsuite.Trainer(verbose=False)
         trainer.set_params(

@@ -101,7 +101,9 @@ def held_out(
         own = folds[rows] != fold
         evidence = np.where(labels[rows[own]], 0, np.float32(-30))
         fitted = fit_softmax([block[own] for block in blocks], evidence, importance[own], _DECAY)
-        every = sum(at @ (features @ w) for (at, features), w in zip(kept, fitted, strict=True))
+        every: Any = sum(
+            at @ (features @ w) for (at, features), w in zip(kept, fitted, strict=True)
+        )
         scores[folds == fold] = every[folds == fold]
     return scores
 

@@ -178,7 +178,7 @@ class Tagger:
         }
         if train is None:
             about |= {"dictionary_names": given, "tokens_read": sizes[-1]}
-        return cls(Crf.train(kept, used, names, settings), about)
+        return cls(Crf.train(kept, used, names, settings, train is None), about)
 
     @reads_files
     def evaluate(

@@ -107,4 +107,7 @@ def test_the_default_leaves_unrelated_pairs_alone_and_a_perceptron_that_does_not
     data = prepare(DataSettings(write(lines(*related, *copies))))
     default, perceptron = train(data).metrics, train(data, DNMAR_STAR).metrics
     assert default["status"] == "ok" and default["train"]["missing_in_kb"] < len(data.bags) / 100
-    assert "came to believe" in perceptron["problem"]
+    assert perceptron["status"] == "collapsed"
+    modest = np.repeat(data.bags.facts.any(axis=1), np.diff(data.bags.offsets))
+    assert not diagnose(modest, data.bags, missing=100)
+    assert "came to believe" in diagnose(modest, data.bags, missing=len(data.bags) // 2)
