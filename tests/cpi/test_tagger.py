@@ -138,7 +138,9 @@ def dictionary_run(tmp_path_factory):
     docs, _, truth = plant(90)
     docs = [doc for doc in docs if not (doc.isupper() or doc.islower())]
     names = list(truth)
-    docs += [f"so {USES[truth[name]][0].format(f'{name} ({name[::2].upper()})')}" for name in names]
+    docs += [
+        f"so {USES[truth[name]][0].format(f'{name} ({name[::2].upper()})')}" for name in names[:6]
+    ]
     lists = {kind: [name for name in names[::2] if truth[name] == kind] for kind in USES}
     folder = tmp_path_factory.mktemp("taught") / "model"
     Tagger.fit(lists=lists, docs=docs, iterations=25).save(folder)
