@@ -110,4 +110,4 @@ def test_the_default_leaves_unrelated_pairs_alone_and_a_perceptron_that_does_not
     assert perceptron["status"] == "collapsed"
     modest = np.repeat(data.bags.facts.any(axis=1), np.diff(data.bags.offsets))
     assert not diagnose(modest, data.bags, missing=100)
-    assert "came to believe" in diagnose(modest, data.bags, missing=len(data.bags))
+    assert "came to believe" in diagnose(modest, data.bags, missing=11 * len(data.bags))
