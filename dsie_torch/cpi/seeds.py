@@ -16,7 +16,6 @@ from dsie_torch.text.naming import PLAIN
 UNUSED = -1
 MOST_CLASSES = 100
 _DOCUMENTS_A_CALL = 1_000
-name_keys = PLAIN.of_names
 
 
 def bare(name: str) -> str:
@@ -47,7 +46,7 @@ class Seeds:
             f"the seeds have {len(numbers):,} classes, and at most {MOST_CLASSES} can be grown "
             "at once: are the class and entity columns swapped?",
         )
-        keys, given = name_keys(names), np.array([numbers[name] for name in classes])
+        keys, given = PLAIN.of_names(names), np.array([numbers[name] for name in classes])
         ids = KeyTable().add(keys)
         first = first_positions(ids)
         labels = given[first]

@@ -8,11 +8,11 @@ import pandas as pd
 import pycrfsuite
 
 from dsie_torch.cpi.membership import Membership
-from dsie_torch.cpi.seeds import name_keys
 from dsie_torch.cpi.tag_features import token_features
 from dsie_torch.errors import require
 from dsie_torch.io.conll import Sentence, Span, spans_of, tags_of
 from dsie_torch.scratch import scratch_folder
+from dsie_torch.text.naming import PLAIN
 
 _FOLDS, _FEW_HIDDEN = 5, 0.1
 _WITHOUT_COLUMNS = 0.3  # share of sentences trained bare, so that raw text can be tagged too
@@ -51,9 +51,9 @@ def leaked_seeds(
     each fold the seeds that only it could have supplied makes them as fallible as they will be.
     """
     spans = [(one.words, span) for one in sentences for span in one.spans]
-    keys = name_keys([" ".join(words[start:end]) for words, (start, end, _) in spans])
+    keys = PLAIN.of_names([" ".join(words[start:end]) for words, (start, end, _) in spans])
     sources = pd.Series(np.repeat(folds, [len(one.spans) for one in sentences])).groupby(keys)
-    listed, seeds = name_keys(lists["entity"].tolist()), lists["is_seed"].to_numpy()
+    listed, seeds = PLAIN.of_names(lists["entity"].tolist()), lists["is_seed"].to_numpy()
     first, last = (ends.reindex(listed, fill_value=-1) for ends in (sources.min(), sources.max()))
     copied = seeds & (first >= 0).to_numpy()
     if copied.sum() <= seeds.sum() / 2:  # an outside list, which overlaps any text this much
