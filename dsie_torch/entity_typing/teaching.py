@@ -6,7 +6,6 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from dsie_torch.cpi.seeds import name_keys
 from dsie_torch.entity_typing.phrases import Phrases
 from dsie_torch.entity_typing.spotting import spot
 from dsie_torch.entity_typing.word_vectors import learn_word_vectors
@@ -15,6 +14,7 @@ from dsie_torch.io.conll import Sentence, Span
 from dsie_torch.io.documents import Document
 from dsie_torch.shards.batches import text_of
 from dsie_torch.table import Table
+from dsie_torch.text.naming import PLAIN
 
 _MOST_CHARACTERS = 12_000_000  # that are learnt from
 _RUN = 50  # sentences that stay together, as a document
@@ -67,5 +67,5 @@ def taught(
     used = np.unique(phrases.phrase[rows])
     spelt = [text.spell(*span) for span in phrases.spans[used].tolist()]
     found = pd.DataFrame({"class": classes[used], "entity": spelt, "is_seed": True})
-    others = names[~np.isin(name_keys(names["entity"].tolist()), name_keys(spelt))]
+    others = names[~np.isin(PLAIN.of_names(names["entity"].tolist()), name_keys(spelt))]
     return sentences, pd.concat([found, others.assign(is_seed=False)], ignore_index=True)
