@@ -67,5 +67,5 @@ def taught(
     used = np.unique(phrases.phrase[rows])
     spelt = [text.spell(*span) for span in phrases.spans[used].tolist()]
     found = pd.DataFrame({"class": classes[used], "entity": spelt, "is_seed": True})
-    others = names[~np.isin(PLAIN.of_names(names["entity"].tolist()), name_keys(spelt))]
+    others = names[~np.isin(PLAIN.of_names(names["entity"].tolist()), PLAIN.of_names(spelt))]
     return sentences, pd.concat([found, others.assign(is_seed=False)], ignore_index=True)
