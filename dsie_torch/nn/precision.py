@@ -1,5 +1,6 @@
 """Matrix products in bfloat16, on the devices where that is several times faster."""
 
+import os
 from functools import cache
 
 import torch
@@ -9,12 +10,15 @@ _SIZES = 4  # between one power of two and the next
 
 
 @cache
-def fast_dtype(device: torch.device) -> torch.dtype:
+def _has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-    return torch.bfloat16 if native else torch.float32
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def fast_dtype(device: torch.device) -> torch.dtype:
+    exact = os.environ.get("DSIE_FLOAT32") == "1"
+    return torch.bfloat16 if _has_bfloat16(device) and not exact else torch.float32
 
 
 def in_fast_dtype(device: torch.device) -> torch.autocast:

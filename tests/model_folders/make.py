@@ -5,9 +5,11 @@ Those of a released version are never written again. They stand for the models t
 
 import csv
 import json
+import os
 import shutil
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
 from dsie_torch.cli.main import main
 from dsie_torch.data.example import write_example, write_labelled
@@ -29,6 +31,7 @@ ON_DOCUMENTS = {
 }
 
 
+@patch.dict(os.environ, DSIE_FLOAT32="1")  # bfloat16 differs between processors
 def scores_of(version, kind, scratch):
     """What the command line makes of a fixture and its input, as {what: score}."""
     model, source, out = f"model_dir={version / kind}", version / INPUTS[kind], scratch / kind

@@ -17,8 +17,7 @@ RANGES = np.stack([TEXT.windows[:-1], TEXT.windows[1:]], 1)
 
 
 def states(dtype, ranges, monkeypatch):
-    for module in precision, tokens:
-        monkeypatch.setattr(module, "fast_dtype", lambda _: dtype)
+    monkeypatch.setenv("DSIE_FLOAT32", str(int(dtype == torch.float32)))
     with seeded(0), torch.no_grad():
         network = tokens.TokenNetwork(Lexicon.of(TEXT, [TEXT]), 16).eval()
         return network(tokens.Windows(TEXT, ranges), 0).float()
