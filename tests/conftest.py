@@ -11,6 +11,8 @@ from dsie_torch.cache_folder import cache_folder
 
 # Two tests run at a time, and networks whose threads share a core run many times more slowly.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# bfloat16 depends on the processor, so only the tests of precision use it.
+os.environ.setdefault("DSIE_FLOAT32", "1")
 
 # The very first run says that it compiles, which would be a stray line in some test's output.
 (cache_folder() / "kernels").mkdir(parents=True, exist_ok=True)

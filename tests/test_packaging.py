@@ -60,7 +60,7 @@ def test_a_wheel_built_from_the_sdist_holds_its_configs_and_templates(tmp_path):
     assert (package.parent / "hydra_plugins/dsie_cores.py").is_file()
     code = "from dsie_torch.cli.main import *; print(config_folder()); main(['train', '--help'])"
     shown = python(code, tmp_path, PYTHONPATH=str(package.parent)).stdout
-    assert shown.startswith(str(package / "conf")) and "alpha_MIT" in shown
+    assert shown.startswith(str(package / "conf")) and "rare_boost" in shown
 
 
 @pytest.mark.parametrize("command", ["", *COMMANDS])

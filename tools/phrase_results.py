@@ -12,13 +12,13 @@ import torch
 from timing import dsie
 
 from dsie_torch import Extractor, score
-from dsie_torch.encoding.teachers import Entailment, PretrainedNames
 from dsie_torch.io.documents import Document
 from dsie_torch.reading.entailment import ENTAILMENT, TAGGER
 from dsie_torch.reading.examples import filled
 from dsie_torch.reading.mentions import Shard
 from dsie_torch.reading.pairs import document_pairs
 from dsie_torch.reading.reader import Reader
+from dsie_torch.reading.teachers import Entailment, PretrainedNames
 from dsie_torch.table import NO_FACTS
 
 TIMED = 300  # judgements, which stand for all

@@ -11,7 +11,6 @@ import pandas as pd
 from torch import nn
 
 from dsie_torch.encoding.settings import EncoderSettings
-from dsie_torch.encoding.teachers import Entailment, PretrainedNames
 from dsie_torch.errors import require
 from dsie_torch.io.documents import Document
 from dsie_torch.nn.model import usable_device
@@ -22,6 +21,7 @@ from dsie_torch.reading.mentions import Shard
 from dsie_torch.reading.pairs import document_pairs
 from dsie_torch.reading.reader import Linked, Reader
 from dsie_torch.reading.study import Study, excerpts
+from dsie_torch.reading.teachers import Entailment, PretrainedNames
 from dsie_torch.table import label_key
 
 TOKENS = 50_000  # that are read around the table's pairs, and again elsewhere, at most

@@ -17,7 +17,7 @@ from dsie_torch.reading.examples import denied_cells
 from dsie_torch.reading.finder import learn_finder
 from dsie_torch.reading.known_names import KnownNames
 from dsie_torch.reading.matching import match
-from dsie_torch.reading.network import Layout, PairNetwork, TwoNetworks
+from dsie_torch.reading.network import VARIED, Layout, PairNetwork, TwoNetworks
 from dsie_torch.reading.pairs import Pairs, document_pairs, labelled, taken
 from dsie_torch.reading.reader import Linked
 from dsie_torch.reading.roles import Roles
@@ -196,7 +196,9 @@ def learn_network(
 
     training = TrainerSettings(settings.epochs or _EPOCHS, device=device, learning_rate=_RATE)
     steps = _FEWEST_STEPS, _HURRIED if study.large and not settings.epochs else np.inf
-    count, networks = settings.networks or 1 + (study.tokens <= settings.tokens), []
+    # A second network helps with unseen wordings, and is worth its time only on a small text.
+    twice = study.tokens <= settings.tokens and wordings[1] >= VARIED
+    count, networks = settings.networks or 1 + twice, []
     for number in range(count):
         with seeded(own := 2 * seed + number):
             tokens = TokenNetwork(study.lexicon, settings.width, encoder)

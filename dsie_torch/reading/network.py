@@ -24,7 +24,7 @@ _BETWEEN, _LINKS, _SECOND = 32, 16, 64  # widths
 # Unlisted pairs count for little in learning, so a network is too sure of names that lie far apart.
 _DISTANCE, _USUAL_GAP = 0.5, 4  # log-odds lost for each e-fold; tokens
 _DENIED = 0.05  # of the sentences that resemble a statement, the share taken to be none
-_VARIED = 0.25  # the novelty from which a new wording counts in full
+VARIED = 0.25  # the novelty from which a new wording counts in full
 
 
 def _doublings(counts: np.ndarray) -> np.ndarray:
@@ -154,7 +154,7 @@ class PairNetwork(Scorer):
         super().__init__()
         self.tokens, self._wordings, width = tokens, KeyTable(wordings), tokens.width
         # A text that never varies its wording gives no reason to trust a new one: `never founded`.
-        self.trust_in_new = min(novelty / (novelty + _DENIED) * (1 + _DENIED / _VARIED), 1)
+        self.trust_in_new = min(novelty / (novelty + _DENIED) * (1 + _DENIED / VARIED), 1)
         self.tags = nn.EmbeddingBag(sum(_TAGS), width, mode="sum")
         self.places = nn.EmbeddingBag(sum(_PLACES) + len(wordings) + 1, width, mode="sum")
         self.mention, self.entity = Dense(3 * width, width), Dense(width, width)

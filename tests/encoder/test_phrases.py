@@ -9,8 +9,7 @@ import pytest
 import torch
 
 from dsie_torch import DNMAR_AUTO, EncoderSettings, Extractor, InputError, extract
-from dsie_torch.encoding import teachers
-from dsie_torch.reading import entailment, finder, learning
+from dsie_torch.reading import entailment, finder, learning, teachers
 from dsie_torch.reading.examples import read_phrases
 from dsie_torch.reading.mentions import Found, MentionFinder, shards_of, spooled
 from dsie_torch.reading.study import study

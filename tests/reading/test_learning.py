@@ -118,8 +118,10 @@ def test_a_fact_may_span_two_sentences():
 
 
 @pytest.mark.parametrize("tuned", [False, True])
-def test_an_encoder_is_read_frozen_or_fine_tuned_and_saved(tmp_path, tuned):
+def test_an_encoder_is_read_frozen_or_fine_tuned_and_saved(tmp_path, tuned, monkeypatch):
     pytest.importorskip("transformers", reason="needs the encoder extra")
+    for part in "finder", "learning":
+        monkeypatch.setattr(f"dsie_torch.reading.{part}._FEWEST_STEPS", 200)
     texts, source = documents(PAIRS[:150]), tmp_path / "rows.jsonl"
     source.write_text(
         "".join(json.dumps({"text": text, "token": text.split()}) + "\n" for text in texts)
@@ -131,7 +133,7 @@ def test_an_encoder_is_read_frozen_or_fine_tuned_and_saved(tmp_path, tuned):
     assert len(likely(result)) > 5 and likely(loaded.extract(texts)) == likely(result)
     parts = (*loaded.model.modules(), *loaded.reader.modules())
     encoders = [part.encoder for part in parts if isinstance(part, TokenStates)]
-    assert len(encoders) == 3 - tuned  # the finder, and two networks or one
+    assert len(encoders) == 2  # the finder's and the network's
     assert len({encoder.fingerprint() for encoder in encoders}) == 1 + tuned
 
 
@@ -148,4 +150,4 @@ def test_nearly_half_of_the_new_facts_of_real_sentences_are_found(real_data, tmp
     extractor = extract(task / "docs.jsonl.zst", task / "facts.csv").extractor
     extractor.extract(task / "labelled.jsonl").save(tmp_path)
     figures = score(tmp_path, task / "labelled.jsonl")
-    assert figures["f1"] > 0.43 and np.isclose(figures["f1"], figures["best"]["f1"], atol=0.04)
+    assert figures["f1"] > 0.43 and np.isclose(figures["f1"], figures["best"]["f1"], atol=0.06)

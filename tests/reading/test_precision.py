@@ -30,9 +30,7 @@ def test_a_window_has_the_same_states_in_any_batch(monkeypatch):
         torch.testing.assert_close(alone, together[slice(*RANGES[at])])
 
 
-@pytest.mark.skipif(
-    precision.fast_dtype(torch.device("cpu")) == torch.float32, reason="no bfloat16"
-)
+@pytest.mark.skipif(not precision._has_bfloat16(torch.device("cpu")), reason="no bfloat16")
 def test_bfloat16_is_close_to_float32(monkeypatch):
     half, full = (states(own, RANGES, monkeypatch) for own in (torch.bfloat16, torch.float32))
     assert 0 < (half - full).std() < 0.02 * full.std()

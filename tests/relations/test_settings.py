@@ -10,7 +10,7 @@ from dsie_torch import DNMAR, DNMAR_AUTO, DataSettings, InputError, prepare, tra
 from dsie_torch.cli.main import config_folder
 from dsie_torch.cli.train import data_of, recipe_of
 from dsie_torch.pipelines.recipe import DEFAULTS, RECIPES
-from dsie_torch.training import TrainerSettings, join_ranks
+from dsie_torch.training import join_ranks
 
 
 def composed(*overrides, command="train"):
@@ -62,7 +62,9 @@ def test_python_gets_the_same_features_and_reports_the_data_settings(files, data
 
 
 def test_any_changed_key_is_reported():
-    summary = recipe_of(composed("inference.restarts=3", "trainer.warmup_epochs=1")).summary()
+    summary = recipe_of(
+        composed("model=dnmar_star", "inference.restarts=3", "trainer.warmup_epochs=1")
+    ).summary()
     assert (summary["inference.restarts"], summary["trainer.warmup_epochs"]) == (3, 1)
 
 
@@ -94,7 +96,7 @@ def test_a_rank_touches_no_device_before_it_has_chosen_one(monkeypatch):
     for key, value in {"TORCHELASTIC_RUN_ID": "a", "WORLD_SIZE": "2", "LOCAL_RANK": "99"}.items():
         monkeypatch.setenv(key, value)
     started = torch.cuda.is_initialized()
-    assert recipe_of(composed("trainer.device=cuda")).trainer == TrainerSettings(device="cuda")
+    assert recipe_of(composed("trainer.device=cuda")).trainer.device == "cuda"
     with pytest.raises(InputError, match="needs a GPU for each rank"), join_ranks("cuda"):
         pass
     assert torch.cuda.is_initialized() == started

@@ -55,7 +55,9 @@ def test_three_ranks_meet_again_after_a_kill_and_take_the_steps_of_one_process(t
 
 def test_two_ranks_write_one_folder_with_the_model_of_one_process(train_file, tmp_path, contents):
     alone = train(prepare(DataSettings(train_file)), DNMAR_STAR, tmp_path / "alone")
-    done = torchrun(2, ROOT / "train.py", f"data.train={train_file}", cwd=tmp_path)
+    done = torchrun(
+        2, ROOT / "train.py", "model=dnmar_star", f"data.train={train_file}", cwd=tmp_path
+    )
     [folder] = (tmp_path / "runs").iterdir()
     assert contents(folder / "model") == contents(tmp_path / "alone/model")
     assert set(contents(folder)) == {*contents(tmp_path / "alone"), "config.yaml"}
