@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from tqdm import tqdm
 
 from dsie_torch.data.candidates import Candidates
 from dsie_torch.encoding.encoder import Pieces, TextEncoder
 from dsie_torch.io.cache import cached_at
+from dsie_torch.progress import progress_bar
 
 _CHUNK_WORDS = 20_000
 
@@ -58,7 +58,7 @@ class FrozenReader:
         chunk = ((words.cumsum() - words) // _CHUNK_WORDS)[sentence]
         order = np.argsort(chunk, kind="stable")
         groups = np.split(order, np.flatnonzero(np.diff(chunk[order])) + 1) if len(order) else []
-        for instances in tqdm(groups, "encoding", unit="chunk", disable=not self._progress):
+        for instances in progress_bar(groups, "encoding", self._progress, unit="chunk"):
             pieces = self._encoder.pieces(candidates.take(instances))
             yield instances, States(self._vectors(pieces), pieces.slots)
 

@@ -20,6 +20,7 @@ _NAME_DOUBT = 0.7  # the power of a name's confidence, in its facts' scores
 # Log-odds. Where wordings never vary, a network is sure of what is stated, and a doubt is a no.
 # Where they do, a list is best cut at a chance of about a third.
 _LIFTS = -0.3, 0.7
+_LEAD, _ARTICLE = 0.8, 5  # log-odds for the first sentence of a document with so many
 _CAUTION, _FLAT = 2.4, 0.05  # `tempered` takes so much from log-odds, but leaves this share
 
 
@@ -36,6 +37,14 @@ def _chances(model: Model, scores: torch.Tensor) -> torch.Tensor:
 def name_doubt(linked: Linked, confidence: np.ndarray) -> np.ndarray:
     """[mentions] The share of a fact's chance that each name leaves it."""
     return linked.best_in_document(confidence) ** _NAME_DOUBT
+
+
+def _in_lead(linked: Linked, arguments: np.ndarray) -> np.ndarray:
+    """An article opens with its subject, and the table says least about a new one."""
+    text, start = linked.text, linked.found.start[arguments].min(axis=1)
+    edges = text.document_offsets[text.document_of(start)[:, None] + [0, 1]]
+    first, end = np.searchsorted(text.sentence_offsets, edges).T
+    return (text.sentence_of(start) == first) & (end - first >= _ARTICLE)
 
 
 def votes_of(
@@ -61,7 +70,7 @@ def votes_of(
     chance = (1 - silent) * doubt[arguments].prod(axis=1)
     if isinstance(model.missing, KnownNames):
         prior = model.missing.roles.log_odds(linked.links.keys[arguments], labels)
-        prior += np.interp(varied, [0, 1], _LIFTS)
+        prior += np.interp(varied, [0, 1], _LIFTS) + varied * _LEAD * _in_lead(linked, arguments)
         chance = expit(logit(chance.clip(1e-9, 1 - 1e-9)) + prior)
     kept = chance >= _FAINT
     arguments, labels = arguments[kept], labels[kept]

@@ -12,6 +12,7 @@ from dsie_torch.io.limits import bounded_lines
 
 LONGEST_SENTENCE = 50_000  # tokens
 _COMMENT = re.compile(r"#(\s|$)")
+_TAG, _UNTYPED = re.compile(r"O|[BIESLU](-.+)?"), "NAME"
 Span = tuple[int, int, str]  # first token, end (excluded) and type
 
 
@@ -27,14 +28,16 @@ def spans_of(tags: Sequence[str]) -> list[Span]:
 
     >>> spans_of(["I-PER", "B-PER", "E-PER", "O", "S-LOC"])
     [(0, 1, 'PER'), (1, 3, 'PER'), (4, 5, 'LOC')]
+    >>> spans_of(["B", "I", "B", "O"])
+    [(0, 2, 'NAME'), (2, 3, 'NAME')]
     """
     spans: list[Span] = []
     previous = "O"
     for at, tag in enumerate(tags):
         if tag[0] in "IEL" and previous[0] in "BI" and previous[2:] == tag[2:]:
-            spans[-1] = (spans[-1][0], at + 1, tag[2:])
+            spans[-1] = (spans[-1][0], at + 1, spans[-1][2])
         elif tag != "O":
-            spans.append((at, at + 1, tag[2:]))
+            spans.append((at, at + 1, tag[2:] or _UNTYPED))
         previous = tag
     return spans
 
@@ -49,7 +52,7 @@ def tags_of(spans: Sequence[Span], length: int) -> list[str]:
 
 
 def _is_tag(text: str) -> bool:
-    return text == "O" or (len(text) > 2 and text[0] in "BIESLU" and text[1] == "-")
+    return _TAG.fullmatch(text) is not None
 
 
 class _Row(NamedTuple):

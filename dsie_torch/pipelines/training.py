@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from tqdm import tqdm
 
 from dsie_torch.data.bags import Bags, sentence_bags
 from dsie_torch.encoding.learning import EncoderStage
@@ -44,6 +43,7 @@ from dsie_torch.pipelines.recipe import (
     ModelSettings,
     Recipe,
 )
+from dsie_torch.progress import progress_bar
 from dsie_torch.settings import NetworkSettings
 from dsie_torch.training import EpochReport, Trainer, seeded
 from dsie_torch.training.collapse import diagnose
@@ -194,8 +194,8 @@ def _fit(
             from dsie_torch.training.board import Board  # TensorBoard is slow to import
 
             board = stack.enter_context(Board(folder.path))
-        for report in tqdm(
-            left, "training", epochs, unit="epoch", initial=len(reports), disable=not progress
+        for report in progress_bar(
+            left, "training", progress, total=epochs, unit="epoch", initial=len(reports)
         ):
             if board:
                 board.add_epoch(report, int(data.bags.offsets[-1]))

@@ -16,7 +16,7 @@ from dsie_torch.reading.capitals import CapitalsFinder
 from dsie_torch.reading.examples import denied_cells
 from dsie_torch.reading.finder import learn_finder
 from dsie_torch.reading.known_names import KnownNames
-from dsie_torch.reading.matching import match
+from dsie_torch.reading.matching import in_longer_names, match
 from dsie_torch.reading.network import VARIED, Layout, PairNetwork, TwoNetworks
 from dsie_torch.reading.pairs import Pairs, document_pairs, labelled, taken
 from dsie_torch.reading.reader import Linked
@@ -78,6 +78,7 @@ def finder_for(
     matches = match(text, table, study.trust.any_case, inflected=True)
     only_hidden = (table.popularity == 0) & (study.table.popularity > 0)
     believed = study.trust.believed(matches) & ~only_hidden[matches.entity]
+    believed &= ~in_longer_names(text, matches)
     with seeded(seed):
         tokens = TokenNetwork(study.lexicon, _FINDER_WIDTH, encoder)
         return learn_finder(

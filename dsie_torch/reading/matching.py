@@ -106,6 +106,15 @@ def match(text: Text, table: Table, any_case: bool = True, inflected: bool = Fal
     return Matches(start, end, entity, outermost, spelling, lowered, met, meetings)
 
 
+def in_longer_names(text: Text, matches: Matches) -> np.ndarray:
+    """bool: it has no partner, and touches a capitalised word, as `Oslo` does in `Oslo Metro`."""
+    opens = np.zeros(len(text.tokens) + 1, bool)
+    opens[text.sentence_offsets] = True
+    capital = np.append(text.per_word(_capitalised)[text.tokens], False) & ~opens
+    touches = (capital[matches.start - 1] & ~opens[matches.start]) | capital[matches.end]
+    return touches & ~matches.met
+
+
 def uses_of(text: Text, matches: Matches, table: Table) -> pd.DataFrame:
     """For each spelling of an entity with facts, the windows that have it, and a partner too."""
     at = np.flatnonzero(matches.outermost & (table.popularity[matches.entity] > 0))

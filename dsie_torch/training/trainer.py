@@ -10,7 +10,6 @@ import numpy as np
 import torch
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler
-from tqdm import tqdm
 
 from dsie_torch.data.bags import Bags
 from dsie_torch.errors import require
@@ -18,6 +17,7 @@ from dsie_torch.nn import MarginalLoss, Model, PerceptronLoss, SparseLinear, Spa
 from dsie_torch.nn.components import device_of
 from dsie_torch.nn.missing_data import FixedBonus
 from dsie_torch.nn.model import usable_device
+from dsie_torch.progress import progress_bar
 from dsie_torch.ragged import offsets_of
 from dsie_torch.settings import SPARSE_RATE, TrainerSettings
 from dsie_torch.training.likelihood_steps import LikelihoodSteps
@@ -168,7 +168,7 @@ class Trainer:
     def epochs(self) -> Iterator[EpochReport]:
         """Run the epochs that are left. Between them, the model is in evaluation mode."""
         total = self.total_steps() if self._progress else None
-        with tqdm(desc=self._progress, total=total, disable=not self._progress) as bar:
+        with progress_bar(None, self._progress, bool(self._progress), total=total) as bar:
             if isinstance(self.steps, AutogradSteps):
                 self.steps.after_step = bar.update
             for number in range(len(self.reports) + 1, self.settings.epochs + 1):

@@ -130,7 +130,7 @@ def test_bioc_and_pubtator_bring_their_mentions_and_ids(tmp_path):
         Document("8", "Rain"),
         in_bytes,
     ]
-    assert sorted(notes.values()) == [1, 1]  # the misplaced mention, and the relation
+    assert sorted(notes.values()) == [1, 1, 1]  # a misplaced mention, a relation, the format
 
 
 def test_articles_are_read_and_no_entity_or_named_file_is_expanded(tmp_path):

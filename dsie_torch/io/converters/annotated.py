@@ -78,6 +78,8 @@ def _pubtator_part(passages: list[Any], given: Iterable[Any], notes: Counter[str
             mentions.append(_mention(start, end, one[5], one[6]))
         else:
             notes[_MISPLACED] += 1
+    if mentions:
+        notes["PubTator documents, in which only the marked names are read"] += 1
     starts = list(accumulate((len(one[2]) + 1 for _, one in passages[:-1]), initial=0))
     lines = [line for line, _ in passages]
     return Part(text, passages[0][1][1], (*mentions,) or None, "line", lines, starts)
