@@ -11,6 +11,7 @@ from unittest.mock import patch
 import torch
 
 from dsie_torch import DNMAR_AUTO, extract, nn, score
+from dsie_torch.facts import pooling, votes
 from dsie_torch.reading import Linker, known_names, network, roles, study, tokens
 from dsie_torch.reading.capitals import CapitalsFinder
 from dsie_torch.settings import NetworkSettings
@@ -24,6 +25,10 @@ def unrevised(self, hidden, odds, layout):
     return odds.new_zeros(layout.bag.max() + 1, odds.shape[1])
 
 
+def uncorroborated(model, rows, table, labels):
+    return rows["score"]
+
+
 ONE_NETWORK = replace(DNMAR_AUTO, scorer=NetworkSettings(networks=1))
 # Each gives a patch and further arguments of `extract`.
 PARTS = {
@@ -34,6 +39,8 @@ PARTS = {
     "slow-embeddings": lambda: (patch.object(tokens, "_EMBEDDING_SCALE", 1), {}),
     "second-network": lambda: (nullcontext(), {"recipe": ONE_NETWORK}),
     "roles": lambda: (patch.object(roles, "_WEIGHT", 0), {}),
+    "corroboration": lambda: (patch.object(pooling, "corroborated", uncorroborated), {}),
+    "first-sentence": lambda: (patch.object(votes, "_LEAD", 0), {}),
     "distance": lambda: (patch.object(network, "_DISTANCE", 0), {}),
     "short-forms": lambda: (nullcontext(), {"linker": Linker()}),
     "stems": lambda: (patch.object(study, "has_stemmer", lambda _: False), {}),

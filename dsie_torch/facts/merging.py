@@ -19,6 +19,7 @@ _FACT = ["head_key", "tail_key", "label"]
 _MOSTLY = 0.6  # of the documents that spell a short form out, those that must agree
 _PARTS_DIFFER = 0.005  # of a relation's facts, those in which a name's part is another entity
 _BOTH_WAYS, _READ_BOTH_WAYS, _FEWEST = 0.3, 0.7, 5
+_FULLER = 5  # votes for a lone word that one for a longer name outweighs: `Planemaker Airbus`
 _LARGE = 50_000  # facts
 _OF_A_MENTION = "start", "end", "type", "unaided", "sure"
 
@@ -107,12 +108,12 @@ def _survivors(facts: Facts, entities: pd.DataFrame, table: Table) -> np.ndarray
     """[facts] The row that stands for each: the table's, else the best attested."""
     pairs = _repeats(facts, entities, table)
     sides = [entities.loc[facts[f"{role}_key"]] for role in ROLES[2]]
+    full = sum(side["name"].map(lambda name: " " in name).to_numpy(int) for side in sides)
     merits: tuple[Any, ...] = (
         -_ids(facts),
         sum(-side["name"].map(len).to_numpy() for side in sides),
         sum(side["name"].map(lambda name: name.count(" ")).to_numpy() for side in sides),
-        facts["votes"].to_numpy(),
-        sum(side["name"].map(lambda name: " " in name).to_numpy(int) for side in sides),
+        facts["votes"].to_numpy() * _FULLER**full,
         sum(side["listed"].to_numpy(int) for side in sides),
         facts["row"].to_numpy() >= 0,
     )

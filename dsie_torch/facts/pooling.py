@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from dsie_torch.facts.merging import merged
+from dsie_torch.facts.scores import corroborated, tempered
 from dsie_torch.facts.statements import NEVER, ROLES, Judge, Statements, best_first, distinct
-from dsie_torch.facts.votes import tempered
 from dsie_torch.table import COLUMNS
 
 Thinning = Callable[[pd.DataFrame], pd.DataFrame]
@@ -52,9 +52,10 @@ def ranked_facts(found: Statements, judge: Judge) -> tuple[pd.DataFrame, pd.Data
     found = found._replace(passages=found.passages.assign(origin=found.passages["fact"]))
     found = merged(found, judge) if judge.merges else found
     rows = found.evidence.join(judge.scores(found.votes), on="fact", how="inner")
-    rows = rows.assign(untempered=rows["score"], score=tempered(judge.model, rows["score"]))
     entities = rows[[f"{role}_entity" for role in ROLES[table.arity]]].to_numpy()
     own = judge.table_labels[rows["label"]]
+    score = corroborated(judge.model, rows, table, own)
+    rows = rows.assign(untempered=score, score=tempered(judge.model, score))
     row = table.row_of(entities, own)
     if "mirrored" in rows:
         row = np.where((row < 0) & rows["mirrored"], table.row_of(entities[:, ::-1], own), row)

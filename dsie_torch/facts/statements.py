@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from dsie_torch.facts.votes import name_doubt, scores_of, votes_of
+from dsie_torch.facts.scores import scores_of
+from dsie_torch.facts.votes import name_doubt, votes_of
 from dsie_torch.io.corpus import NA
 from dsie_torch.nn import Model
 from dsie_torch.reading.linking import ShortForms

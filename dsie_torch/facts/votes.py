@@ -1,4 +1,4 @@
-"""A vote is the chance that one passage states one fact. A fact's score pools its votes."""
+"""A vote is the chance that one passage states one fact."""
 
 import numpy as np
 import pandas as pd
@@ -19,9 +19,8 @@ _IN_A_LIST = 0.9  # of what is said of a list's nearest name, the share that hol
 _NAME_DOUBT = 0.7  # the power of a name's confidence, in its facts' scores
 # Log-odds. Where wordings never vary, a network is sure of what is stated, and a doubt is a no.
 # Where they do, a list is best cut at a chance of about a third.
-_LIFTS = -0.3, 0.7
+_LIFTS = -0.3, 0.8
 _LEAD, _ARTICLE = 0.8, 5  # log-odds for the first sentence of a document with so many
-_CAUTION, _FLAT = 2.4, 0.05  # `tempered` takes so much from log-odds, but leaves this share
 
 
 def _chances(model: Model, scores: torch.Tensor) -> torch.Tensor:
@@ -82,28 +81,3 @@ def votes_of(
         "label": labels,
     }
     return pd.DataFrame(columns | dict(enumerate(arguments.T)))
-
-
-def scores_of(votes: pd.DataFrame) -> pd.DataFrame:
-    """Each wording weighs as much as its own chance.
-
-    So a sure statement outweighs a few doubtful ones, but not a crowd of them: among thousands of
-    sentences, some always fool a model.
-    """
-    chance = votes["chance"]
-    sums = (
-        pd.DataFrame({"weight": chance, "score": chance**2, "wordings": chance >= 0.5})
-        .groupby(votes["fact"])
-        .sum()
-    )
-    return pd.DataFrame(
-        {"score": sums["score"] / sums["weight"], "wordings": sums["wordings"].clip(1)}
-    )
-
-
-def tempered(model: Model, scores: pd.Series) -> pd.Series:
-    """The network's scores above 0.5, brought near the share of such facts that are right."""
-    if not isinstance(model.missing, KnownNames):
-        return scores
-    odds = logit(scores.clip(1e-9, 1 - 1e-9))
-    return expit(np.minimum(odds, np.maximum(_FLAT * odds, odds - _CAUTION)))

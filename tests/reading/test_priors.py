@@ -6,12 +6,14 @@ import pytest
 import torch
 
 from dsie_torch import DNMAR_AUTO, extract
-from dsie_torch.facts.votes import tempered
+from dsie_torch.facts.scores import corroborated, tempered
 from dsie_torch.nn import Model
 from dsie_torch.reading.capitals import CapitalsFinder
 from dsie_torch.reading.known_names import KnownNames
+from dsie_torch.reading.matching import in_longer_names, match
 from dsie_torch.reading.roles import Roles
 from dsie_torch.table import read_facts
+from dsie_torch.text.text import Text
 from dsie_torch.training.muon import orthogonalised
 from tests.reading.test_learning import PAIRS, TABLE, documents
 
@@ -45,6 +47,35 @@ def test_tempering_keeps_the_order_and_the_side_of_a_half():
     assert (np.diff(own) > 0).all() and ((own >= 0.5) == (scores >= 0.5)).all()
     assert own[scores < 0.5].tolist() == pytest.approx(scores[scores < 0.5].tolist())
     assert (own < scores)[scores > 0.5].all() and own.iloc[-1] > 0.98
+
+
+def weighed(varied, facts):
+    """The table gives each firm one town, and each town many firms."""
+    table = roles_of([f"Firm {n}" for n in range(60)], ["Oslo", "Bergen"] * 30, range(60))[0]
+    rows = pd.DataFrame(facts, columns=["head_key", "tail_key", "score", "wordings"])
+    rows = rows.assign(label=0, weight=rows["score"] * rows["wordings"])
+    (scorer := torch.nn.Identity()).trust_in_new = varied
+    return corroborated(Model(scorer, labels=["NA", "in"]), rows, table, np.zeros(len(rows), int))
+
+
+def test_many_wordings_outrank_one_sure_one_only_where_wordings_vary():
+    facts = [(1, 11, 0.999, 1), (2, 12, 0.9, 30), (3, 13, 0.4, 1)]
+    once, often, doubted = weighed(1, facts)
+    assert often > once > 0.9 and doubted == pytest.approx(0.4)
+    assert weighed(0, facts).tolist() == [0.999, 0.9, 0.4]
+
+
+def test_a_rare_partner_loses_to_a_common_one_only_on_the_side_that_the_table_keeps_single():
+    usual, second_town, second_firm, apart = weighed(
+        1, [(1, 11, 0.8, 40), (1, 12, 0.8, 1), (2, 11, 0.8, 1), (3, 13, 0.8, 1)]
+    )
+    assert second_town < 0.5 < apart < usual and second_firm == pytest.approx(apart)
+
+
+def test_a_lone_name_of_the_table_beside_a_capital_is_part_of_a_longer_one():
+    table = roles_of(["Ana Bo"], ["Oslo"], [0])[0]
+    text = Text.of(["We took the Oslo Metro.", "In Oslo it rains.", "Ana Bo met Oslo Mayor Li."])
+    assert in_longer_names(text, match(text, table)).tolist() == [True, False, False, False]
 
 
 @pytest.mark.parametrize("shape", [(8, 24), (24, 8)])

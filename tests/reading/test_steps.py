@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dsie_torch.facts.votes import scores_of
+from dsie_torch.facts.scores import scores_of
 from dsie_torch.io.documents import Document
 from dsie_torch.reading import Found, MentionFinder
 from dsie_torch.reading.lists import learn_joiners, stand_ins
