@@ -20,7 +20,8 @@ FEWEST = 5  # verdicts of each kind. One who only rejects says nothing of how ma
 _LOWEST = 0.03  # as for any score, so that the lowest `min_score` lists all
 # A clue's size is how far it may be expected to move the log-odds. A relation's own words matter
 # most: the model has seen the rest, and a few hundred verdicts would only add noise to it.
-_WORDS, _SLIGHT, _SLOPE = 0.8, 0.25, 0.5
+_WORDS, _SLIGHT, _SLOPE = 0.8, 0.25, 0.2
+_ENOUGH = 100  # verdicts. Fewer fix the level of the scores, but would spoil their order
 
 
 def _shape(word: str) -> str:
@@ -71,7 +72,8 @@ def _weights(examples: Sequence[Clues], right: np.ndarray) -> Clues:
     values = [value for one in examples for value in one.values()]
     matrix = csr_array((values, cells, np.cumsum([0, *map(len, examples)])))
     odds = np.array([one["odds"] for one in examples])
-    precision = np.where(names == "odds", _SLOPE, 1.0) ** -2
+    spread = np.where(names == "odds", _SLOPE, 1.0) * min(len(examples) / _ENOUGH, 1)
+    precision = np.where(names == "bias", 1.0, spread) ** -2
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
         leads = odds + matrix @ weights

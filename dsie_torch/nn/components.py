@@ -31,6 +31,7 @@ _HOMES = {
     "dsie_torch.KnownNames": "dsie_torch.reading.known_names",
     "dsie_torch.PairNetwork": "dsie_torch.reading.learning",
     "dsie_torch.TwoNetworks": "dsie_torch.reading.learning",
+    "dsie_torch.SentenceNetwork": "dsie_torch.reading.sentence_network",
     "dsie_torch.Reader": "dsie_torch.reading.reader",
     "dsie_torch.CapitalsFinder": "dsie_torch.reading.capitals",
     "dsie_torch.SpacyFinder": "dsie_torch.reading.spacy_finder",

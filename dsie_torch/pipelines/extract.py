@@ -61,7 +61,7 @@ def _checked(recipe: Recipe, task: str, features: str | None, checkpoint: object
         refuse("data.features", features and "the network of extract")
         return _on_best_device(recipe.for_network())
     refuse("data.features", features and recipe.custom and "a scorer of your own")
-    check_scorer(recipe)
+    check_scorer(recipe, task)
     # A solver on a GPU needs an extra.
     return _on_best_device(recipe) if recipe.encoder and recipe.multilabel else recipe
 

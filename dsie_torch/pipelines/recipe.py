@@ -174,6 +174,10 @@ class Recipe:
         return self.scorer if isinstance(self.scorer, EncoderSettings) else None
 
     @property
+    def network(self) -> NetworkSettings | None:
+        return self.scorer if isinstance(self.scorer, NetworkSettings) else None
+
+    @property
     def custom(self) -> bool:
         return not isinstance(self.scorer, NetworkSettings | EncoderSettings | str | None)
 
@@ -181,7 +185,8 @@ class Recipe:
         """The sparse scorer reads the names only where nothing else does, and if it gains by it."""
         if task == "types":
             return "context" if self.side_info.uses_prior else "full"
-        return "full" if isinstance(self.model, AutoSettings) and not self.encoder else "context"
+        alone = not (self.encoder or self.network)
+        return "full" if isinstance(self.model, AutoSettings) and alone else "context"
 
     def _changes(self) -> list[str]:
         """The keys that differ from the named model's own."""
@@ -196,7 +201,7 @@ class Recipe:
         """The keys that have no effect, each with the reason. `group.` stands for all its keys."""
         model, side, search = self.model, self.side_info, self.inference
         auto, alphas = isinstance(model, AutoSettings), isinstance(model, ModelSettings)
-        on_cpu = self.encoder or self.trainer.device in (None, "cpu")
+        on_cpu = self.encoder or self.network or self.trainer.device in (None, "cpu")
         others = [key for name in METHODS if name != search.method for key in METHODS[name]]
         exact = model.name == "multir" or not (auto or alphas)
         reasons: list[tuple[Any, ...]] = [
@@ -247,7 +252,7 @@ class Recipe:
         if "trainer.epochs" not in typed and trainer.epochs == _BRIEF.epochs:
             return self
         require(not self.encoder, "trainer.epochs has no effect with scorer=encoder: leave it out")
-        network = scorer if isinstance(scorer, NetworkSettings) else NetworkSettings()
+        network = self.network or NetworkSettings()
         require("epochs" not in changed(network), "give trainer.epochs or scorer.epochs, not both")
         usual = replace(trainer, epochs=_BRIEF.epochs)
         return replace(self, scorer=replace(network, epochs=trainer.epochs), trainer=usual)
@@ -281,6 +286,9 @@ class Recipe:
                 summary[key] = str(value) if isinstance(value, dict) else value
         if isinstance(scorer, EncoderSettings):
             return summary | scorer.summary()
+        if self.network:
+            own = {f"scorer.{key}": vars(scorer)[key] for key in changed(scorer)}
+            return summary | {"scorer": "network"} | own
         if isinstance(scorer, CustomSettings):
             own = {f"scorer.settings.{key}": str(value) for key, value in scorer.settings.items()}
             return summary | {"scorer": scorer.target.rpartition(".")[2]} | own

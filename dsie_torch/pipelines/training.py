@@ -44,7 +44,7 @@ from dsie_torch.pipelines.recipe import (
     Recipe,
 )
 from dsie_torch.progress import progress_bar
-from dsie_torch.settings import NetworkSettings
+from dsie_torch.reading.sentence_network import with_network
 from dsie_torch.training import EpochReport, Trainer, seeded
 from dsie_torch.training.collapse import diagnose
 from dsie_torch.training.feedback import filled_facts
@@ -97,7 +97,7 @@ def learner(data: Prepared, recipe: Recipe) -> tuple[Model, Bags]:
 def make_trainer(data: Prepared, recipe: Recipe, ranks: Ranks = ALONE) -> Trainer:
     settings = recipe.trainer
     if isinstance(recipe.model, LikelihoodSettings) and not recipe.custom:
-        device = None if recipe.encoder else settings.device  # it is the encoder that needs one
+        device = None if recipe.encoder or recipe.network else settings.device  # only they need it
         settings = replace(settings, learning_rate=recipe.model.learning_rate, device=device)
     return Trainer(*learner(data, recipe), settings=settings, seed=recipe.seed, ranks=ranks)
 
@@ -213,6 +213,10 @@ def _fit(
             if data.tuning is not None and model.typing.names:
                 dev = model.scores(data.splits["dev"].candidates)
                 stage.shift(share_shift(dev[:, 1:], data.tuning))
+        if recipe.network:
+            bonus = trained.missing.bonus(bags, np.arange(len(bags)))
+            job = recipe.network, recipe.seed, device, progress
+            model = with_network(model, bags, bonus, scores, *job)
         results = {name: _scored(model, split) for name, split in data.splits.items()}
         metrics = _metrics(data, recipe, reports, scores.numpy().argmax(axis=1), results, estimates)
         if stage:
@@ -229,11 +233,14 @@ def scorer_classes(recipe: Recipe) -> list[Any]:
     return [own if isinstance(own, type) else type(own)]
 
 
-def check_scorer(recipe: Recipe) -> None:
+def check_scorer(recipe: Recipe, task: str) -> None:
     require(
-        recipe.scorer == "sparse" or not isinstance(recipe.scorer, NetworkSettings | str),
-        "the scorer must be sparse, an encoder or your own: only `extract` trains scorer=network, "
-        "for relations",
+        recipe.scorer == "sparse" or not isinstance(recipe.scorer, str),
+        "the scorer must be sparse, the network, an encoder or your own",
+    )
+    require(
+        not recipe.network or (recipe.model.name, task) == ("dnmar_auto", "relations"),
+        "scorer=network needs model=dnmar_auto and task=relations",
     )
     if recipe.encoder:
         recipe.encoder.refuse_teachers()
@@ -243,7 +250,7 @@ def _suited(data: Prepared, recipe: Recipe | None) -> tuple[Prepared, Recipe]:
     """The task settles some of a recipe, and the recipe some of the data."""
     recipe = (recipe or DEFAULTS[data.task]).for_task(data.task)
     recipe = replace(recipe, scorer=None) if recipe.scorer == "sparse" else recipe
-    check_scorer(recipe)
+    check_scorer(recipe, data.task)
     require(
         recipe.scorer is None or data.bags.candidates,
         "this scorer needs the places of the mentions, which MultiR protobuf lacks",
