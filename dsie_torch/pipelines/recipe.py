@@ -185,8 +185,7 @@ class Recipe:
         """The sparse scorer reads the names only where nothing else does, and if it gains by it."""
         if task == "types":
             return "context" if self.side_info.uses_prior else "full"
-        alone = not (self.encoder or self.network)
-        return "full" if isinstance(self.model, AutoSettings) and alone else "context"
+        return "full" if isinstance(self.model, AutoSettings) and not self.encoder else "context"
 
     def _changes(self) -> list[str]:
         """The keys that differ from the named model's own."""
