@@ -7,7 +7,7 @@ class InputError(ValueError):
     """A bad file or setting. The command line prints its message and no traceback."""
 
     @classmethod
-    def at(cls, path: str | PathLike[str], line: int, problem: str) -> "InputError":
+    def at(cls, path: str | PathLike[str], line: int, problem: str) -> InputError:
         return cls(f"{path}, line {line}: {problem}")
 
 

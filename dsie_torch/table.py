@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -26,8 +25,8 @@ from dsie_torch.text.naming import Naming, name_key
 from dsie_torch.text.spellings import Spellings
 from dsie_torch.text.words import without_accents
 
-TableSource: TypeAlias = RowSource
-Notes: TypeAlias = dict[str, dict[str, int]]  # for each input, the rows left out, by reason
+type TableSource = RowSource
+type Notes = dict[str, dict[str, int]]  # for each input, the rows left out, by reason
 
 MAX_CELLS = 200_000_000  # of a dictionary: names times types
 _MOST_CLAIMS = 8  # entities that may share a short form
@@ -73,7 +72,7 @@ class Table(Spellings):
         labels: Sequence[str],
         certainty: np.ndarray | None = None,
         ids: Collection[str] = (),
-    ) -> "Table":
+    ) -> Table:
         """From a row for each fact. `names` has a column for each argument."""
         label, kinds = pd.factorize(np.array(labels, object), sort=True)
         cells, distinct = pd.factorize(np.array(names, object).T.ravel())
@@ -93,7 +92,7 @@ class Table(Spellings):
     def arity(self) -> int:
         return self.arguments.shape[1]
 
-    def merged(self, links: np.ndarray | None = None) -> "Table":
+    def merged(self, links: np.ndarray | None = None) -> Table:
         """With one entity for the names that have one key, and for each of [n, 2] `links`.
 
         It takes the name that is no alias, and that most facts use.
@@ -114,23 +113,21 @@ class Table(Spellings):
         merged = replace(self, entity_of=entity_of, arguments=arguments)
         return self._keyed(merged).take(np.sort(surest[first_positions(facts)]))
 
-    def _keyed(self, other: "Table", more: np.ndarray | None = None) -> "Table":
+    def _keyed(self, other: Table, more: np.ndarray | None = None) -> Table:
         """A table with these spellings and maybe more, spared the work of finding their keys."""
         if "keys" in vars(self):
             vars(other)["keys"] = self.keys if more is None else np.append(self.keys, more)
         return other
 
-    def take(self, facts: np.ndarray) -> "Table":
+    def take(self, facts: np.ndarray) -> Table:
         """Some of the facts, and all of the names."""
         parts = {name: getattr(self, name)[facts] for name in ("arguments", "label", "certainty")}
         return self._keyed(replace(self, **parts))
 
-    def stemmed(self, naming: Naming) -> "Table":
+    def stemmed(self, naming: Naming) -> Table:
         return self if naming == self.naming else replace(self, naming=naming).merged()
 
-    def _with_spellings(
-        self, names: Sequence[str], owners: np.ndarray, kinds: np.ndarray
-    ) -> "Table":
+    def _with_spellings(self, names: Sequence[str], owners: np.ndarray, kinds: np.ndarray) -> Table:
         """An owner of -1 makes a new entity, unless the table has the name."""
         keys, size = self._keys_of(names, kinds), len(self.spellings)
         known = np.where(self.kind == GUESS, 0, self.keys)
@@ -148,13 +145,13 @@ class Table(Spellings):
         )
         return self._keyed(table, keys[rows])
 
-    def with_names(self, names: Sequence[str], ids: Collection[str] = ()) -> "Table":
+    def with_names(self, names: Sequence[str], ids: Collection[str] = ()) -> Table:
         """With more entities, of which it knows no fact."""
         return self._with_spellings(names, np.full(len(names), -1), _kinds_of(names, ids))
 
     def with_facts(
         self, names: Sequence[Sequence[str]], labels: Sequence[str], kind: int = NAME
-    ) -> tuple["Table", np.ndarray]:
+    ) -> tuple[Table, np.ndarray]:
         """With more facts after its own, which keep their numbers; and the row of each."""
         flat = [" ".join(name.split()) for row in names for name in row]
         entities, size = self.find_names(flat), len(self.spellings)
@@ -186,7 +183,7 @@ class Table(Spellings):
         claims = pd.Series(owners).groupby(self.naming.of_names(names)).transform("nunique")
         return claims.to_numpy(np.int64)
 
-    def with_aliases(self, rows: Rows, notes: dict[str, int]) -> "Table":
+    def with_aliases(self, rows: Rows, notes: dict[str, int]) -> Table:
         """An alias that only one entity has, and that is another's name, makes the two one."""
         entities, aliases = (rows.frame[column].tolist() for column in ("entity", "alias"))
         ids = ids_among(entities)
@@ -203,7 +200,7 @@ class Table(Spellings):
         names, owners = aliases + symbols, np.append(owners, table.find_names(symbols))
         return table._with_spellings(names, owners, np.full(len(names), ALIAS)).merged(links)
 
-    def with_short_forms(self) -> "Table":
+    def with_short_forms(self) -> Table:
         """With the other ways to write its names, but for those that too many entities share."""
         names, kinds, sources = [], [], []
         for at in np.flatnonzero(self.kind != ID).tolist():
@@ -216,7 +213,7 @@ class Table(Spellings):
         kept = np.flatnonzero(self._claims(names, owners) <= most)
         return self._with_spellings([names[at] for at in kept.tolist()], owners[kept], own[kept])
 
-    def with_mentioned(self, ids: Sequence[str], names: Sequence[str]) -> "Table":
+    def with_mentioned(self, ids: Sequence[str], names: Sequence[str]) -> Table:
         """With the `names` that mentions give to its `ids`, the first being the one to show."""
         owners, kinds = self.find_names(ids), self.kind.copy()
         at = np.flatnonzero(owners >= 0)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
@@ -12,10 +12,10 @@ from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 from dsie_torch.cli.arguments import literal
 from dsie_torch.errors import InputError, require
 
-Settings = TypeVar("Settings")
 
-
-def settings(schema: type[Settings], node: DictConfig | dict[str, Any], prefix: str) -> Settings:
+def settings[Settings](
+    schema: type[Settings], node: DictConfig | dict[str, Any], prefix: str
+) -> Settings:
     """Build the dataclass `schema` from `node`, checking the type of each value."""
     typed = OmegaConf.structured(schema)
     OmegaConf.set_readonly(typed, False)

@@ -1,5 +1,6 @@
 """The `dsie` script. A command is `conf/NAME.yaml` plus `run(config)` in `cli/NAME.py`."""
 
+import argparse
 import gc
 import importlib
 import io
@@ -82,6 +83,8 @@ def _run(command: str, arguments: list[str]) -> None:
     implied = implied_model(rest) if command == "train" else []
     sys.argv = [f"dsie {command}", *["--multirun"] * multirun, *rest, *implied]
     os.environ["HYDRA_FULL_ERROR"] = "1"  # makes Hydra raise, so that errors are worded here
+    # Hydra 1.3 gives argparse a help object that is no string, which Python 3.14 refuses.
+    argparse.ArgumentParser._check_help = lambda *_: None  # type: ignore[attr-defined]
     try:
         job()
     except (HydraException, OmegaConfBaseException) as error:

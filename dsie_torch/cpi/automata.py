@@ -66,7 +66,7 @@ class Automaton:
     @classmethod
     def induce(
         cls, trigger: str, contexts: Iterable[tuple[Context, int]], window: int, mirrored: bool
-    ) -> "Automaton":
+    ) -> Automaton:
         bigrams: defaultdict[str, dict[str, int]] = defaultdict(dict)
         support = 0
         for (words, boundary), times in contexts:
@@ -113,7 +113,7 @@ class Automaton:
         edges = {state: {w: mass / total for w, mass in row.items()} for state, row in used.items()}
         return edges | {SLOT: {word: mass / ending for word, mass in boundaries.items()}}
 
-    def pruned(self, strength: float) -> "Automaton":
+    def pruned(self, strength: float) -> Automaton:
         """Drop transitions below `strength` times the best out of their state, then trim."""
         kept: Edges = {}
         for state, row in self.posteriors().items():

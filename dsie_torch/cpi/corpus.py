@@ -167,7 +167,7 @@ class TextIndex(Text):
     fingerprints: dict[str, str]
 
     @classmethod
-    def load(cls, folder: Path) -> "TextIndex":
+    def load(cls, folder: Path) -> TextIndex:
         sentences, documents, name_keys, form_keys = load_arrays(folder, "corpus")
         return cls(
             **orjson.loads((folder / "corpus.json").read_bytes()),

@@ -75,7 +75,7 @@ class _Paths(NamedTuple):
     window: int
 
     @classmethod
-    def of(cls, paths: list[Pattern], forms: np.ndarray) -> "_Paths":
+    def of(cls, paths: list[Pattern], forms: np.ndarray) -> _Paths:
         return cls(
             np.isin(forms, string_keys([path.left[0] for path in paths])),
             KeyTable(sequence_keys([path.left for path in paths])).slots,

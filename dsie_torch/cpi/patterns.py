@@ -22,7 +22,7 @@ class Pattern(NamedTuple):
         return " ".join([*self.left, SLOT, *self.right])
 
     @classmethod
-    def parse(cls, text: str) -> "Pattern":
+    def parse(cls, text: str) -> Pattern:
         """
         >>> Pattern.parse("Mayor of -ENT-, 45")
         Pattern(left=('mayor', 'of'), right=(',', '0'))
@@ -34,7 +34,7 @@ class Pattern(NamedTuple):
         ids = [vocabulary.tokenize(side).ids for side in sides]
         return cls(*(tuple(context_form(vocabulary.words[word]) for word in side) for side in ids))
 
-    def mirrored(self) -> "Pattern":
+    def mirrored(self) -> Pattern:
         return Pattern(self.right[::-1], self.left[::-1])
 
 

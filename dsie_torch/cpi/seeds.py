@@ -39,7 +39,7 @@ class Seeds:
     wrong: list[np.ndarray]  # [classes] the keys of names that are known not to be in each
 
     @classmethod
-    def of(cls, classes: Sequence[str], names: Sequence[str]) -> "Seeds":
+    def of(cls, classes: Sequence[str], names: Sequence[str]) -> Seeds:
         numbers = {name: number for number, name in enumerate(dict.fromkeys(classes))}
         require(
             len(numbers) <= MOST_CLASSES,
@@ -59,7 +59,7 @@ class Seeds:
             [keys[:0]] * len(numbers),
         )
 
-    def take(self, chosen: np.ndarray) -> "Seeds":
+    def take(self, chosen: np.ndarray) -> Seeds:
         names = [self.names[at] for at in np.flatnonzero(chosen)]
         return replace(self, names=names, keys=self.keys[chosen], labels=self.labels[chosen])
 

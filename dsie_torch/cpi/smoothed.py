@@ -104,7 +104,7 @@ class SmoothedRanking:
         known, given = [self._known(seeds, label) for label in labels], rows[rows >= 0]
         members = [one.seeds for one in known]
         for step in range(1, (self.settings.rounds or _ROUNDS) + 1):
-            scores = np.stack([*map(self._scorer.scores, members, known)])
+            scores = np.stack([*map(self._scorer.scores, members, known, strict=True)])
             for row, one in zip(scores, known, strict=True):
                 row[one.wrong] = -np.inf
             scores = _against_others(scores) if thin else scores

@@ -123,6 +123,6 @@ def token_features(
     remaining = iter(lists.features(words) if lists else [[] for _ in words])
     for passage in _passages(sentences):
         listed = list(islice(remaining, len(passage)))
-        items = list(map(_sentence_features, passage, listed))
+        items = list(map(_sentence_features, passage, listed, strict=True))
         _add_context(passage, listed, items)
         yield from items

@@ -68,7 +68,7 @@ class Crf:
         self._tagger = pycrfsuite.Tagger()
         self._tagger.open_inmemory(weights)
 
-    def __reduce__(self) -> tuple[type["Crf"], tuple[bytes, pd.DataFrame]]:
+    def __reduce__(self) -> tuple[type[Crf], tuple[bytes, pd.DataFrame]]:
         return Crf, (self.weights, self.lists)  # how it reaches a worker
 
     @classmethod
@@ -79,7 +79,7 @@ class Crf:
         lists: pd.DataFrame,
         settings: TagSettings,
         marked: bool = False,
-    ) -> "Crf":
+    ) -> Crf:
         """Train on the first `used` sentences. The rest only show where seeds came from.
 
         If the lists `marked` the sentences, only names that are hidden teach it to find new ones.

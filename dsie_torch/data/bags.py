@@ -59,13 +59,13 @@ class Bags:
 
     def batches(
         self, size: int, seed: int | None = None, device: torch.device | str = "cpu"
-    ) -> Iterator["Batch"]:
+    ) -> Iterator[Batch]:
         """One pass over the bags, shuffled if there is a `seed`."""
         order = np.arange(len(self))
         order = order if seed is None else np.random.default_rng(seed).permutation(order)
         return (self.batch(chosen, device) for chosen in self.plan(order, size))
 
-    def batch(self, chosen: np.ndarray, device: torch.device | str = "cpu") -> "Batch":
+    def batch(self, chosen: np.ndarray, device: torch.device | str = "cpu") -> Batch:
         rows, offsets = take_rows(self.offsets, chosen)
         return Batch(self, chosen, rows, torch.as_tensor(offsets, device=device))
 

@@ -53,7 +53,7 @@ class Candidates:
     device: str = "cpu"
 
     @classmethod
-    def of(cls, corpus: Corpus) -> "Candidates":
+    def of(cls, corpus: Corpus) -> Candidates:
         """The instances, each in its sentence."""
         roles = [corpus.heads] if corpus.task == "types" else [corpus.heads, corpus.tails]
         candidates = cls.in_sentences(corpus, np.stack(roles, 1))
@@ -65,7 +65,7 @@ class Candidates:
         return replace(candidates, given=ReadyMade(names, ids, offsets_of(lengths)))
 
     @classmethod
-    def in_sentences(cls, corpus: Corpus, arguments: np.ndarray) -> "Candidates":
+    def in_sentences(cls, corpus: Corpus, arguments: np.ndarray) -> Candidates:
         sentence, start, end, entity, kind = corpus.mentions
         mentions = Mentions(start, end, entity, kind, corpus.types, corpus.entities)
         windows = corpus.text.sentence_offsets[sentence[arguments[:, :1]] + [0, 1]]
@@ -78,11 +78,11 @@ class Candidates:
     def arity(self) -> int:
         return self.arguments.shape[1]
 
-    def take(self, rows: np.ndarray | slice) -> "Candidates":
+    def take(self, rows: np.ndarray | slice) -> Candidates:
         """Some of them, with the same text and mentions."""
         return replace(self, arguments=self.arguments[rows], windows=self.windows[rows])
 
-    def to(self, device: torch.device | str) -> "Candidates":
+    def to(self, device: torch.device | str) -> Candidates:
         return replace(self, device=str(device))
 
     @property

@@ -46,7 +46,7 @@ def _spans(tokens: list[str]) -> tuple[np.ndarray, np.ndarray]:
 
     All tokens go through each step as one text, ten times faster than one by one.
     """
-    text = "\n".join([*map(_SAME.get, tokens, tokens), ""])
+    text = "\n".join([*map(_SAME.get, tokens, tokens, strict=True), ""])
     words = code_points(without_accents(text).lower())
     kinds = code_points(text.translate(_KINDS))
     shapes = kinds[np.diff(kinds, prepend=0) != 0]

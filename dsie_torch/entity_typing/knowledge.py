@@ -66,7 +66,7 @@ class Knowledge:
             plain_names(own), self.dictionary.certainties(entities)
         )[rows]
 
-    def tuned(self, names: Sequence[str], truth: np.ndarray) -> "Knowledge":
+    def tuned(self, names: Sequence[str], truth: np.ndarray) -> Knowledge:
         """With the prior's bias for each type set from labelled mentions, as [names, types].
 
         A dictionary cannot tell how often each of its types is talked of.
@@ -76,7 +76,7 @@ class Knowledge:
         bias = self.names.bias + shift.numpy() / _PRIOR_WEIGHT
         return replace(self, names=replace(self.names, bias=bias))
 
-    def fitted(self, scores: torch.Tensor, prior: bool, log_odds: bool = False) -> "Knowledge":
+    def fitted(self, scores: torch.Tensor, prior: bool, log_odds: bool = False) -> Knowledge:
         """For a scorer that gave `scores` in training. A perceptron's are no `log_odds`.
 
         Beside a prior, which knows how common each type is, only their differences from the

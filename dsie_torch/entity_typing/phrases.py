@@ -58,7 +58,7 @@ class Phrases:
     listed: np.ndarray  # bool [listed phrases, classes]
 
     @classmethod
-    def of(cls, text: Text, table: Table) -> "Phrases":
+    def of(cls, text: Text, table: Table) -> Phrases:
         tokens = _usual_case(text)
         found, size = _believed(text, tokens, table), len(tokens)
         uses = np.bincount(tokens, minlength=len(text.words))

@@ -1,6 +1,6 @@
 """A logistic model over blocks of features, whose labels may be known only in part."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 
 _STEPS = 30
 
-Block: TypeAlias = sparse.csr_array | np.ndarray
+type Block = sparse.csr_array | np.ndarray
 
 
 def _normalised(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

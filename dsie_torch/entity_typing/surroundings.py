@@ -46,7 +46,7 @@ class Surroundings:
     bias: np.ndarray  # [types]
 
     @classmethod
-    def fit(cls, mentions: Candidates, meant: np.ndarray, words: WordVectors) -> "Surroundings":
+    def fit(cls, mentions: Candidates, meant: np.ndarray, words: WordVectors) -> Surroundings:
         """Ridge regression on the [mentions, types] chances that their names give them."""
         some = slice(None, None, 1 + len(mentions) // _MOST_MENTIONS)
         size, meant = _MOST_WEIGHTS // _PLACES // meant.shape[1], meant[some]

@@ -32,7 +32,7 @@ class Curve(NamedTuple):
     def best_f1(self) -> float:
         return float((2 * self.hits / (self.taken + self.positives)).max(initial=0))
 
-    def thinned(self, points: int) -> "Curve":
+    def thinned(self, points: int) -> Curve:
         """At most `points` of the points, with the first and the last, for drawing."""
         kept = np.linspace(0, len(self.hits) - 1, min(points, len(self.hits))).round().astype(int)
         return Curve(self.hits[kept], self.taken[kept])

@@ -1,7 +1,5 @@
 """How much of a test file the training data gives away."""
 
-from typing import TypeAlias
-
 import numpy as np
 
 from dsie_torch.io.corpus import Corpus
@@ -9,7 +7,7 @@ from dsie_torch.keys import row_keys, span_keys, string_keys
 from dsie_torch.text.naming import PLAIN
 from dsie_torch.text.text import Text
 
-Contents: TypeAlias = dict[str, np.ndarray]
+type Contents = dict[str, np.ndarray]
 
 
 def contents(text: Text, names: list[str], entities: np.ndarray, stated: np.ndarray) -> Contents:

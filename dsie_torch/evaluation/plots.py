@@ -19,7 +19,7 @@ _DASHES = ("-", "--", ":", "-.")
 
 
 @contextmanager
-def plot(path: StrPath, width: float = 6.4, height: float = 4.8) -> Iterator["Axes"]:
+def plot(path: StrPath, width: float = 6.4, height: float = 4.8) -> Iterator[Axes]:
     """Axes that are saved to `path` afterwards. A `$` in a user's label stays a `$`."""
     import matplotlib.figure  # slow to import, and many runs draw nothing
 
@@ -59,7 +59,7 @@ def plot_curves(path: StrPath, title: str, curves: Mapping[str, Curve]) -> None:
     plot_systems(path, title, {name: [curve] for name, curve in curves.items()})
 
 
-def draw_reliability(axes: "Axes", title: str, systems: Mapping[str, dict[str, Any]]) -> None:
+def draw_reliability(axes: Axes, title: str, systems: Mapping[str, dict[str, Any]]) -> None:
     """The share of true items against their score, by `calibration`, with one standard error."""
     axes.plot([0, 1], [0, 1], color="grey", linestyle=":")
     lines, names = [], []

@@ -24,7 +24,7 @@ class Ranking(NamedTuple):
     sizes: np.ndarray  # [units] the items of each row, or pair, which are resampled together
 
     @classmethod
-    def of(cls, scores: np.ndarray, truth: np.ndarray, sizes: np.ndarray) -> "Ranking":
+    def of(cls, scores: np.ndarray, truth: np.ndarray, sizes: np.ndarray) -> Ranking:
         places = np.searchsorted(np.unique(-scores[truth]), -scores)
         return cls(places.astype(np.int32), truth, sizes[sizes > 0])
 
@@ -43,7 +43,7 @@ class Ranking(NamedTuple):
             np.savez_compressed(draft, places=self.places, truth=self.truth, sizes=self.sizes)
 
     @classmethod
-    def load(cls, path: Path) -> "Ranking":
+    def load(cls, path: Path) -> Ranking:
         try:
             with path.open("rb") as stream:
                 return cls(**np.load(stream, allow_pickle=False))

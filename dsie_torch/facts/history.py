@@ -89,7 +89,7 @@ class History:
     about: dict[str, Any]
 
     @classmethod
-    def of(cls, found: Statements, listed: np.ndarray, judge: Judge) -> "History":
+    def of(cls, found: Statements, listed: np.ndarray, judge: Judge) -> History:
         keys = {name: own[getattr(found, name)] for name, own in _lasting_keys(judge.table).items()}
         frames = {name: getattr(found, name) for name in _FRAMES}
         return cls(frames, keys | {"listed": listed}, _about(judge) | {"sizes": found.sizes})
@@ -134,7 +134,7 @@ class History:
         (folder / "numbers.safetensors").write_bytes(save(arrays))
 
     @classmethod
-    def load(cls, run: StrPath) -> "History":
+    def load(cls, run: StrPath) -> History:
         folder = Path(run).expanduser() / FOLDER
         require(folder.is_dir(), f"previous={run} is no run of dsie extract: it has no {FOLDER}/")
         try:

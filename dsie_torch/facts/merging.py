@@ -3,7 +3,7 @@
 Two similar names prove little. The same relation to the same partner makes them one.
 """
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from dsie_torch.keys import row_keys, string_keys
 from dsie_torch.table import Table
 from dsie_torch.text.forms import GUESS
 
-Facts: TypeAlias = pd.DataFrame  # with the keys of a head and a tail, and a label of the model
+type Facts = pd.DataFrame  # with the keys of a head and a tail, and a label of the model
 _FACT = ["head_key", "tail_key", "label"]
 _MOSTLY = 0.6  # of the documents that spell a short form out, those that must agree
 _PARTS_DIFFER = 0.005  # of a relation's facts, those in which a name's part is another entity

@@ -89,7 +89,7 @@ def describe(linked: Linked, arguments: np.ndarray) -> pd.DataFrame:
     texts: dict[str, list[Any]] = {
         "sentence": [source.string[start:end] for start, end in spans.tolist()],
         "document": [text.documents[number] for number in documents.tolist()],
-        "source": [*map(text.cited, documents.tolist(), spans.tolist())],
+        "source": [*map(text.cited, documents.tolist(), spans.tolist(), strict=True)],
         "context": [
             " … ".join(source.string[a:b] for a, b in sorted({*map(tuple, own[kept].tolist())}))
             if kept.any()

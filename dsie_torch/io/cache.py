@@ -12,7 +12,7 @@ from filelock import FileLock
 from dsie_torch.io.files import StrPath, atomic
 from dsie_torch.io.ledger import checksum, files_in, read_ledger, write_ledger
 from dsie_torch.io.scope import stated_encoding, stated_layout
-from dsie_torch.io.store import Record, load_record, save_record
+from dsie_torch.io.store import load_record, save_record
 
 
 @cache
@@ -51,12 +51,14 @@ def cached_folder(entry: Path, write: Callable[[Path], object]) -> Path:
     return entry
 
 
-def cached_at(kind: type[Record], entry: Path, compute: Callable[[], Record]) -> Record:
+def cached_at[Record](kind: type[Record], entry: Path, compute: Callable[[], Record]) -> Record:
     """A record whose arrays are memory-mapped. It outlives a version of the library."""
     cached_folder(entry, lambda draft: save_record(compute(), draft, "record"))
     return load_record(kind, entry, "record", mapped=True)
 
 
-def cached(kind: type[Record], folder: StrPath, key: Any, compute: Callable[[], Record]) -> Record:
+def cached[Record](
+    kind: type[Record], folder: StrPath, key: Any, compute: Callable[[], Record]
+) -> Record:
     """`key` is any JSON value that covers everything on which the result depends."""
     return cached_at(kind, Path(folder).expanduser() / digest_of(key), compute)

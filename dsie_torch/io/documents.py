@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from html.entities import html5
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -54,13 +54,13 @@ class Placed(Document):
 
     places: Places
 
-    def at(self, places: Places) -> "Placed":
+    def at(self, places: Places) -> Placed:
         self.places = places
         return self
 
 
 # Also a Series, spaCy's Docs, and rows with a `text`, such as those of a Hugging Face dataset.
-DocumentSource: TypeAlias = StrPath | pd.DataFrame | Mapping[str, str] | Iterable[Any]
+type DocumentSource = StrPath | pd.DataFrame | Mapping[str, str] | Iterable[Any]
 _WHOLE = str, Document, Mapping, pd.Series  # iterating over these does not give their documents
 
 

@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from itertools import accumulate
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from tqdm import tqdm
 
 from dsie_torch.io.files import existing_file, position_in
 
-Group = TypeVar("Group", bound=Sequence[Any])
 _DELAY = 2  # seconds
 
 
@@ -36,7 +35,7 @@ class Extent:
             yield file
         self._at = len(files)
 
-    def shown(self, groups: Iterable[Group], title: str) -> Iterator[Group]:
+    def shown[Group: Sequence[Any]](self, groups: Iterable[Group], title: str) -> Iterator[Group]:
         """`groups` of the documents, of which the first has been read."""
         files = self._files
         starts = [*accumulate((existing_file(one).stat().st_size for one in files), initial=0)]

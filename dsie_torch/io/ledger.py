@@ -39,7 +39,7 @@ def write_ledger(folder: Path, author: str) -> None:
 def read_ledger(folder: Path, author: str) -> dict[str, str] | None:
     try:
         return dict(json.loads(ledger_of(folder, author).read_bytes()))
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         return None
 
 

@@ -67,7 +67,7 @@ def metered(stream: IO[bytes], stored: IO[bytes], path: _Path) -> IO[bytes]:
     return io.BufferedReader(checked, _CHUNK)
 
 
-def read_whole(stream: IO[AnyStr], path: _Path) -> AnyStr:
+def read_whole[AnyStr: (bytes, str)](stream: IO[AnyStr], path: _Path) -> AnyStr:
     parts, size = [], 0
     while part := stream.read(_CHUNK):
         check_whole(path, size := size + len(part))
@@ -75,7 +75,7 @@ def read_whole(stream: IO[AnyStr], path: _Path) -> AnyStr:
     return part.join(parts)
 
 
-def bounded_lines(stream: IO[AnyStr], path: _Path) -> Iterator[AnyStr]:
+def bounded_lines[AnyStr: (bytes, str)](stream: IO[AnyStr], path: _Path) -> Iterator[AnyStr]:
     """The lines of `stream`, without ever holding more than `LONGEST_LINE` of one."""
     for number, line in enumerate(iter(partial(stream.readline, LONGEST_LINE + 1), stream.read(0))):
         if len(line) > LONGEST_LINE:

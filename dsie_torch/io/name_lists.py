@@ -1,7 +1,6 @@
 """Names by class: seeds, and the lists grown from them."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,7 @@ from dsie_torch.io.files import StrPath
 from dsie_torch.io.records import source_name
 from dsie_torch.io.tables import Rows, read_table
 
-NameLists: TypeAlias = StrPath | pd.DataFrame | Mapping[str, Iterable[str]]
+type NameLists = StrPath | pd.DataFrame | Mapping[str, Iterable[str]]
 _ONLY_CLASS = "entity"
 
 

@@ -62,7 +62,7 @@ def _recognised(folder: Path, command: str) -> list[str]:
         return names if all((folder / name).is_file() for name in names) else []
     try:
         keys = json.loads((folder / METRICS).read_bytes()).keys()
-    except (OSError, ValueError, AttributeError):
+    except OSError, ValueError, AttributeError:
         return []
     author = next((_KEYS[key] for key in _KEYS if key in keys), "evaluate")
     if author != command or not {"status", "inputs"} <= keys:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from json import JSONDecodeError
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
@@ -47,7 +47,7 @@ _SIGNATURES = {
     ".csv": rb'(?i)(\xef\xbb\xbf)?([\w"]*[,;\t|])*"?text"?([,;\t|][\w"]*)*\r?\n',
 }
 
-RowSource: TypeAlias = StrPath | pd.DataFrame | Iterable[Any]  # the last, of tuples or dicts
+type RowSource = StrPath | pd.DataFrame | Iterable[Any]  # the last, of tuples or dicts
 # A line or row number, and the values of the wanted columns (None where a column is absent).
 Record = tuple[int, list[Any]]
 
@@ -179,7 +179,7 @@ def _guarded(records: Iterator[Record], problem: str) -> Iterator[Record]:
     """A library that meets a damaged file raises errors of a dozen unrelated kinds."""
     try:
         yield from records
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:
         raise InputError(f"{problem}: {error}") from error

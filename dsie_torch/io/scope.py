@@ -7,13 +7,9 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import wraps
 from pathlib import Path
-from typing import ParamSpec, TypeVar
 
 from dsie_torch.errors import InputError, require
 from dsie_torch.scratch import scratch_folder
-
-Keys = ParamSpec("Keys")
-Result = TypeVar("Result")
 
 
 class _Pipes(ExitStack):
@@ -70,7 +66,7 @@ def reading_files(
         yield
 
 
-def reads_files(job: Callable[Keys, Result]) -> Callable[Keys, Result]:
+def reads_files[**Keys, Result](job: Callable[Keys, Result]) -> Callable[Keys, Result]:
     """Make each call a job, whose keyword `encoding` reaches every reader below it."""
 
     @wraps(job)

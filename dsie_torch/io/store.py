@@ -8,15 +8,13 @@ import shutil
 import types
 import typing
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save_file
 
 from dsie_torch.io.files import write_json
-
-Record = TypeVar("Record")
 
 
 def to_json(value: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
@@ -98,5 +96,7 @@ def save_record(record: Any, folder: Path, stem: str) -> None:
     save_tree(to_json(record, "", arrays), arrays, folder, stem)
 
 
-def load_record(kind: type[Record], folder: Path, stem: str, mapped: bool = False) -> Record:
+def load_record[Record](
+    kind: type[Record], folder: Path, stem: str, mapped: bool = False
+) -> Record:
     return from_json(kind, *load_tree(folder, stem, mapped))

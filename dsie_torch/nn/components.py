@@ -10,11 +10,12 @@ import inspect
 import json
 import math
 import typing
+from annotationlib import Format
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -42,14 +43,13 @@ _HOMES = {
     "dsie_torch.TypeScorer": "dsie_torch.entity_typing.knowledge",
 }
 _known: dict[str, type[nn.Module]] = {}
-Kind = TypeVar("Kind", bound=type[nn.Module])
 
 
 def _name_of(kind: type) -> str:
     return _OWN * kind.__module__.startswith(_OWN) + kind.__name__
 
 
-def register(kind: Kind) -> Kind:
+def register[Kind: type[nn.Module]](kind: Kind) -> Kind:
     """Let saved models name this class. Subclasses of `Component` need no call."""
     _known[_name_of(kind)] = kind
     return kind
@@ -81,7 +81,7 @@ class Component(nn.Module):
 def _settings(module: nn.Module) -> dict[str, Any]:
     """A plain module must keep each argument of its constructor as an attribute."""
     kind = type(module)
-    signature = inspect.signature(kind.__init__)
+    signature = inspect.signature(kind.__init__, annotation_format=Format.FORWARDREF)
     if "_arguments" in vars(module):
         args, kwargs = vars(module)["_arguments"]
         _, *given = signature.bind(module, *args, **kwargs).arguments.items()

@@ -72,7 +72,7 @@ class Coverage(NamedTuple):
     weights: np.ndarray  # of a bag's evidence, for the log-odds of P(in table | stated)
 
     @classmethod
-    def of(cls, parameters: np.ndarray) -> "Coverage":
+    def of(cls, parameters: np.ndarray) -> Coverage:
         slope, shift, unstated = parameters[:3].tolist()
         return cls(slope, shift, unstated, parameters[3:])
 

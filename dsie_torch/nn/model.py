@@ -197,7 +197,7 @@ class Model(Component):
     @staticmethod
     def load(
         folder: StrPath, device: str | None = None, classes: Iterable[type[nn.Module]] = ()
-    ) -> "Model":
+    ) -> Model:
         """`classes` are the user's own that are plain modules, and were not registered."""
         place = usable_device(device or "cpu")
         model = load_components(folder, classes)["model"]

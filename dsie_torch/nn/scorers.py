@@ -89,7 +89,7 @@ class SparseScorer(Scorer):
         templates: list[Template] | None = None,
         typer: Classifier | None = None,
         dropout: float | None = None,
-    ) -> "SparseScorer":
+    ) -> SparseScorer:
         """Zero weights: for a perceptron or, with a `dropout`, as log-odds from the base rates."""
         assert bags.keys is not None
         linear = SparseLinear(len(bags.keys), bags.facts.shape[1])
@@ -143,13 +143,13 @@ class SparseScorer(Scorer):
 
     def with_weight(
         self, keys: np.ndarray, weight: torch.Tensor, bias: torch.Tensor | None
-    ) -> "SparseScorer":
+    ) -> SparseScorer:
         """Another scorer that reads as this one does."""
         linear = SparseLinear(len(weight), weight.shape[1])
         linear.weight.data = weight
         return SparseScorer(linear, keys, self.templates, self.typer, bias, self.dropout).eval()
 
-    def pruned(self) -> "SparseScorer":
+    def pruned(self) -> SparseScorer:
         """Without the features that were never updated, which changes no score."""
         if self.keys is None or not isinstance(self.linear, SparseLinear):
             return self

@@ -86,7 +86,7 @@ def _compare(
     ranking_of = dict(zip((run.folder for run in found), _rankings(found, split), strict=True))
     groups = by_system(found)
     rankings = [[ranking_of[run.folder] for run in group] for group in groups.values()]
-    systems = list(map(_system, groups, groups.values(), rankings))
+    systems = list(map(_system, groups, groups.values(), rankings, strict=True))
     samples, pairs = bootstrap(rankings, resamples, seed), []
     for base, other in combinations(range(len(systems)), 2):
         gaps = samples[other] - samples[base]

@@ -34,7 +34,7 @@ class Extraction(Exports):
     evidence: pd.DataFrame  # `facts`, with the types and entities behind each row
     known: pd.DataFrame  # the table's facts, each with how close the text comes to stating it
     metrics: dict[str, Any]
-    extractor: "Extractor"
+    extractor: Extractor
     passages: pd.DataFrame  # of each `fact` of `evidence`, best first
     history: History
     given: GivenFacts | None = None

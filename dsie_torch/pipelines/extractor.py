@@ -66,7 +66,7 @@ class ReadSettings:
         Workers(self.workers, self.cluster)
 
     @classmethod
-    def of(cls, given: dict[str, Any], **unread: str) -> "ReadSettings":
+    def of(cls, given: dict[str, Any], **unread: str) -> ReadSettings:
         """`unread` names the keys that would have no effect, each with the reason."""
         known = [field.name for field in fields(cls)]
         for key, value in given.items():
@@ -168,7 +168,7 @@ class Extractor:
     def arity(self) -> int:
         return self.reader.table.arity
 
-    def _placed(self, where: Workers) -> tuple["Extractor", Workers]:
+    def _placed(self, where: Workers) -> tuple[Extractor, Workers]:
         """Local workers and those of a cluster may have no GPU, and get a copy on the CPU."""
         weights = chain(self.model.parameters(), self.reader.parameters())
         on_gpu = any(weight.device.type != "cpu" for weight in weights)
@@ -187,7 +187,7 @@ class Extractor:
         review: Review,
         checkpoint: Checkpoint,
         own_table: bool = True,
-    ) -> "Extraction":
+    ) -> Extraction:
         """With `own_table`, the table was given for these documents, and should fit them."""
         # A linker whose mentions vote by rules of their own brings its judge.
         kind = getattr(self.reader.linker, "judge", TypeJudge if self.arity == 1 else Judge)
@@ -249,7 +249,7 @@ class Extractor:
         previous: StrPath | None = None,
         checkpoint: StrPath | Checkpoint | None = None,
         **reading: Any,
-    ) -> "Extraction":
+    ) -> Extraction:
         """Stream new documents. `facts` replaces the table that the extractor was trained with."""
         settings, skipped = ReadSettings.of(reading, language="a saved model"), Counter[str]()
         alone = aliases is None and lists is None
@@ -258,7 +258,8 @@ class Extractor:
         )
         require(facts is not None or alone, "aliases= and lists= need facts=")
         refuse("lists", lists is not None and self.arity == 1 and "task=types")
-        reader, notes = self.reader.replacing(finder=settings.finder()), Notes()
+        reader = self.reader.replacing(finder=settings.finder())
+        notes: Notes = {}
         given = None if facts is None or self.arity == 1 else given_facts(facts)
         review = Review(verdicts, previous, self.arity, settings.min_score)
         reader = reader.replacing(verdicts=review.verdicts(given, reader.verdicts) or None)
@@ -288,7 +289,7 @@ class Extractor:
     @staticmethod
     def load(
         folder: StrPath, device: str | None = None, classes: Iterable[type[nn.Module]] = ()
-    ) -> "Extractor":
+    ) -> Extractor:
         """`classes` are the user's own that are plain modules, and were not registered."""
         place, parts = usable_device(device or "cpu"), load_components(folder, classes, "reader")
         require(isinstance(parts["model"], Model), f"{folder} holds another kind of model")

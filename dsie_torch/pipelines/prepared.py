@@ -53,7 +53,7 @@ class Prepared:
         assert self.bags.keys is not None
         return self.bags.keys
 
-    def featurized(self, features: str, candidates: Candidates) -> "Prepared":
+    def featurized(self, features: str, candidates: Candidates) -> Prepared:
         sets = MENTION_FEATURES if self.task == "types" else FEATURE_SETS
         least = self.settings["min_count"]
         templates = None if candidates.given else sets[features]
@@ -67,10 +67,10 @@ class Prepared:
         return replace(self, bags=bags, features=features, templates=templates)
 
     @cached_property
-    def _by_features(self) -> dict[str, "Prepared"]:
+    def _by_features(self) -> dict[str, Prepared]:
         return {}
 
-    def preferring(self, features: str) -> "Prepared":
+    def preferring(self, features: str) -> Prepared:
         """With a model's own feature set, unless the data's settings chose one."""
         if self.settings["features"] or features == self.features or not self.bags.candidates:
             return self

@@ -4,6 +4,7 @@ import importlib
 import inspect
 import math
 import sys
+from annotationlib import Format
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -142,10 +143,11 @@ class CustomSettings:
         require(isinstance(kind, type), f"{key}.target={self.target} is not a class")
         return kind
 
-    def __call__(self, *labels: int, key: str = "scorer") -> "torch.nn.Module":
+    def __call__(self, *labels: int, key: str = "scorer") -> torch.nn.Module:
         kind, first = self.imported(key), "the number of labels, then " * len(labels)
         try:
-            inspect.signature(kind).bind(*labels, **self.settings)
+            signature = inspect.signature(kind, annotation_format=Format.FORWARDREF)
+            signature.bind(*labels, **self.settings)
         except TypeError as error:
             raise InputError(f"{self.target} must take {first}{key}.settings: {error}") from error
         return kind(*labels, **self.settings)
@@ -162,7 +164,7 @@ class Recipe:
     inference: Search = field(default_factory=Search)
     trainer: TrainerSettings = field(default_factory=TrainerSettings)
     seed: int = 0
-    scorer: "str | NetworkSettings | EncoderSettings | Callable[..., Any] | None" = None
+    scorer: str | NetworkSettings | EncoderSettings | Callable[..., Any] | None = None
 
     @property
     def multilabel(self) -> bool:
@@ -227,7 +229,7 @@ class Recipe:
         ]
         return {key: reason for holds, reason, *keys in reasons if holds for key in keys}
 
-    def for_task(self, task: str) -> "Recipe":
+    def for_task(self, task: str) -> Recipe:
         """With the task's penalties filled in. A setting that would have no effect is refused."""
         unread = self._unread(task)
         for key in self._changes():
@@ -237,7 +239,7 @@ class Recipe:
             return replace(self, model=ModelSettings(self.model.name, *self.model.alphas(task)))
         return self
 
-    def for_network(self, typed: Iterable[str] = ()) -> "Recipe":
+    def for_network(self, typed: Iterable[str] = ()) -> Recipe:
         """As `for_task`, for the network of `extract`. `typed` keys count even at their default."""
         scorer, trainer = self.scorer, self.trainer
         read = {"trainer.epochs", "model.name", "trainer.device", "trainer.checkpoint_seconds"}
@@ -256,7 +258,7 @@ class Recipe:
         usual = replace(trainer, epochs=_BRIEF.epochs)
         return replace(self, scorer=replace(network, epochs=trainer.epochs), trainer=usual)
 
-    def bonus(self, data: "Prepared") -> "torch.Tensor":
+    def bonus(self, data: Prepared) -> torch.Tensor:
         """[bags, labels] for a perceptron."""
         from dsie_torch.pipelines.training import learner
 

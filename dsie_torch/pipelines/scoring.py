@@ -54,7 +54,7 @@ def _holds_predictions(file: Path) -> bool:
     try:
         with open_bytes(file) as stream:
             return {"sentence", "scores"} <= orjson.loads(stream.readline(1 << 24)).keys()
-    except (ValueError, AttributeError):
+    except ValueError, AttributeError:
         return False
 
 

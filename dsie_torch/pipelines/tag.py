@@ -138,7 +138,7 @@ class Tagger:
         docs: DocumentSource | None = None,
         encoding: str | None = None,
         **options: Any,
-    ) -> "Tagger":
+    ) -> Tagger:
         """Train on a CoNLL file, or on raw `docs` with the `lists` as their dictionary.
 
         `options` are the fields of `TagSettings`.
@@ -227,7 +227,7 @@ class Tagger:
             write_json(draft / "tagger.json", {"format": _FORMAT, "weights": weights} | self.about)
 
     @classmethod
-    def load(cls, folder: StrPath) -> "Tagger":
+    def load(cls, folder: StrPath) -> Tagger:
         """`folder` is a saved tagger, or the run that holds one as `model/`."""
         root = tagger_folder(folder)
         require(

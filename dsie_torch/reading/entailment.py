@@ -84,9 +84,11 @@ def _questions(
         parts.append(pd.DataFrame(rows).merge(own, "cross"))
     rows = pd.concat(parts).sort_values(["distance", "turn"], kind="stable").head(_JUDGEMENTS)
     at = rows["pair"].to_numpy()
-    heads, tails = (map(text.spell, found.start[side], found.end[side]) for side in pairs[at].T)
+    heads, tails = (
+        map(text.spell, found.start[side], found.end[side], strict=True) for side in pairs[at].T
+    )
     return rows.assign(
-        passage=[*map(text.spell, opens[at], closes[at])],
+        passage=[*map(text.spell, opens[at], closes[at], strict=True)],
         claim=[
             filled(phrase, head=head, tail=tail).text
             for phrase, head, tail in zip(rows["phrase"], heads, tails, strict=True)

@@ -55,7 +55,7 @@ def fitted(table: Table, sample: Iterable[Text]) -> Table:
         guesses.append(_guessed(text, table))
         matches = match(text, table)
         capitals = capitals_of(text, matches.start[matches.met & matches.outermost])
-        small, capital = small + (capitals == 0).sum(), capital + (capitals > 0).sum()
+        small, capital = small + int((capitals == 0).sum()), capital + int((capitals > 0).sum())
     uses = pd.concat(guesses).groupby("form")["named"].agg(["sum", "mean"])
     kinds = table.kind.copy()
     kinds[uses.index[(uses["sum"] >= _FEWEST_DOCUMENTS) & (uses["mean"] >= _CONFIRMED)]] = PROPER

@@ -74,13 +74,13 @@ class _Ranked(NamedTuple):
     rank: np.ndarray  # [tokens] in those
 
     @classmethod
-    def of(cls, keys: np.ndarray) -> "_Ranked":
+    def of(cls, keys: np.ndarray) -> _Ranked:
         numbers = KeyTable().add(keys)
         counts = np.bincount(numbers)
         order = np.argsort(-counts, kind="stable")
         return cls(keys[first_positions(numbers)][order], counts[order], np.argsort(order)[numbers])
 
-    def repeated(self, most: int) -> "_Ranked":
+    def repeated(self, most: int) -> _Ranked:
         size = min(most, (self.counts > 1).sum())
         return _Ranked(self.keys[:size], self.counts[:size], self.rank)
 
@@ -131,7 +131,7 @@ class Lexicon:
     vectors: np.ndarray  # float16 [forms, width]
 
     @classmethod
-    def of(cls, taught: Text, others: Sequence[Text]) -> "Lexicon":
+    def of(cls, taught: Text, others: Sequence[Text]) -> Lexicon:
         """Features are those of the text that is learned from. Vectors also use the `others`."""
         first = np.zeros(len(taught.tokens), bool)
         first[taught.windows[:-1]] = True

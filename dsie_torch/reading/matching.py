@@ -134,7 +134,7 @@ class Trust:
     nested: bool = False  # facts join names to those inside others: `Governor of Ohio`, `Ohio`
 
     @classmethod
-    def of(cls, uses: Iterable[pd.DataFrame]) -> "Trust":
+    def of(cls, uses: Iterable[pd.DataFrame]) -> Trust:
         total = pd.concat(uses).groupby("spelling").sum()
         doubted = total["met"] < _TRUSTED * total["windows"]
         believed = total[~doubted].sum()

@@ -60,16 +60,16 @@ class Found:
             object.__setattr__(self, "id", np.full(len(self.start), -1))
 
     @classmethod
-    def of(cls, start: np.ndarray, end: np.ndarray, confidence: Any = 1.0) -> "Found":
+    def of(cls, start: np.ndarray, end: np.ndarray, confidence: Any = 1.0) -> Found:
         sure = np.broadcast_to(np.float32(confidence), len(start)).copy()
         return cls(start, end, sure, np.full(len(start), -1), [])
 
     @classmethod
-    def none(cls) -> "Found":
+    def none(cls) -> Found:
         return cls.of(*np.empty((2, 0), np.int64))
 
     @classmethod
-    def of_characters(cls, text: Text, spans: Iterable[Sequence[Any]]) -> "Found":
+    def of_characters(cls, text: Text, spans: Iterable[Sequence[Any]]) -> Found:
         """From (start, end), and maybe a type and an id, in `text.string`. Tokens stay whole."""
         rows, source = [(*span, None, None)[:4] for span in spans], text.characters
         first, last = np.array([row[:2] for row in rows], np.int64).reshape(-1, 2).T
@@ -80,7 +80,7 @@ class Found:
         found = replace(found, type=types, type_names=[*numbers])
         return found.identified([row[3] for row in rows]).take(found.end > start)
 
-    def identified(self, ids: Sequence[str | None]) -> "Found":
+    def identified(self, ids: Sequence[str | None]) -> Found:
         numbers = {one: at for at, one in enumerate(dict.fromkeys(filter(None, ids)))}
         own = np.array([numbers.get(one or "", -1) for one in ids], np.int64)
         return replace(self, id=own, ids=[*numbers])
@@ -88,10 +88,10 @@ class Found:
     def __len__(self) -> int:
         return len(self.start)
 
-    def take(self, rows: np.ndarray) -> "Found":
+    def take(self, rows: np.ndarray) -> Found:
         return replace(self, **{name: getattr(self, name)[rows] for name in _COLUMNS})
 
-    def __add__(self, other: "Found") -> "Found":
+    def __add__(self, other: Found) -> Found:
         names = [*dict.fromkeys([*self.type_names, *other.type_names])]
         other = replace(other, type=np.array([*map(names.index, other.type_names), -1])[other.type])
         other = replace(other, id=np.where(other.id < 0, -1, other.id + len(self.ids)))
@@ -100,7 +100,7 @@ class Found:
         }
         return Found(**columns, type_names=names, ids=self.ids + other.ids)
 
-    def in_order(self) -> "Found":
+    def in_order(self) -> Found:
         """By their start, the longest first. Equal spans become one, as sure as the surest."""
         found = self.take(np.lexsort((-self.confidence, -self.end, self.start)))
         new = (np.diff(found.start, prepend=-1) != 0) | (np.diff(found.end, prepend=-1) != 0)
@@ -108,7 +108,7 @@ class Found:
         kind, own = (np.maximum.reduceat(column, firsts) for column in (found.type, found.id))
         return replace(found.take(firsts), type=kind, id=own)
 
-    def compatible(self, nested: bool) -> "Found":
+    def compatible(self, nested: bool) -> Found:
         """Without the less sure of two that cross or, unless they may be `nested`, overlap."""
         if not len(self):
             return self
@@ -161,7 +161,7 @@ class Shard:
     marked: np.ndarray  # bool [documents] it brought its mentions, and gets no others
 
     @classmethod
-    def of(cls, documents: list[Document]) -> "Shard":
+    def of(cls, documents: list[Document]) -> Shard:
         text = text_of(documents)
         spans = (
             (origin + start, origin + end, *more)

@@ -40,7 +40,7 @@ class TokenStates(Component):
         self.register_buffer("mean", torch.zeros(self.width))
         self.register_buffer("spread", torch.ones(self.width))
 
-    def train(self, mode: bool = True) -> "TokenStates":
+    def train(self, mode: bool = True) -> TokenStates:
         return super().train(mode and self.own_rate is not None)
 
     @property
@@ -85,7 +85,7 @@ class TokenStates(Component):
         shift = offsets_of(np.diff(ranges)[:, 0])[:-1] - ranges[:, 0]
         return (states[windows.positions + shift[own]] - self.mean) / self.spread
 
-    def start_from(self, sample: Windows) -> "TokenStates":
+    def start_from(self, sample: Windows) -> TokenStates:
         """Standardise like `sample`, since a few dimensions dwarf the rest."""
         states = self.eval()(sample)
         self.mean, self.spread = states.mean(0), states.std(0, correction=0) + 0.01

@@ -93,13 +93,13 @@ class Reader(Component):
         self.table, self.finder, self.linker = table, finder, linker or ShortForms()
         self.trust, self.joiners, self.verdicts, self.skimmer = trust, joiners, verdicts, skimmer
 
-    def replacing(self, **parts: Any) -> "Reader":
+    def replacing(self, **parts: Any) -> Reader:
         """Another reader, with those of `parts` that are not None in place of its own."""
         names = "table", "finder", "linker", "trust", "joiners", "verdicts", "skimmer"
         own = {name: getattr(self, name) for name in names}
         return Reader(**own | {name: part for name, part in parts.items() if part is not None})
 
-    def unskimming(self) -> "Reader":
+    def unskimming(self) -> Reader:
         return Reader(self.table, self.finder, self.linker, self.trust, self.joiners, self.verdicts)
 
     def matches(self, text: Text) -> Matches | None:

@@ -19,7 +19,7 @@ class Roles:
     novelty: np.ndarray  # [sides, relations] how often a document brings a name new to the role
 
     @classmethod
-    def of(cls, table: Table, stated: np.ndarray, documents: np.ndarray) -> "Roles":
+    def of(cls, table: Table, stated: np.ndarray, documents: np.ndarray) -> Roles:
         """By leaving out each of the `documents`, in which the table's `stated` rows meet."""
         home = -1 - np.arange(len(table))
         home[stated] = documents

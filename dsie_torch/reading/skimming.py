@@ -96,7 +96,7 @@ class Skimmer:
     cut: float  # the least score of a sentence that is read
 
     @classmethod
-    def of(cls, parts: Sequence[Heard]) -> "Skimmer | None":
+    def of(cls, parts: Sequence[Heard]) -> Skimmer | None:
         """None if it would save little, or if too few passages show what it would lose."""
         text = Text.joined([part.text for part in parts])
         origins = np.cumsum([0, *(len(part.text.tokens) for part in parts)])

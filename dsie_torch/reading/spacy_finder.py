@@ -48,7 +48,7 @@ class SpacyFinder(MentionFinder):
         super().__init__()
         self.name = str(Path(name).expanduser())
 
-    def opened(self) -> "SpacyFinder":
+    def opened(self) -> SpacyFinder:
         """Fail now if the pipeline is missing."""
         _pipeline(self.name)
         return self

@@ -43,7 +43,7 @@ class Swaps:
         shapes, rng = shapes_of(text), np.random.default_rng(0)
         for shape in np.unique(shapes[own]):
             peers = np.flatnonzero(shapes == shape)
-            rare = peers[uses[peers] <= max(2, uses[peers].min())]
+            rare = peers[uses[peers] <= max(2, int(uses[peers].min()))]
             for part in np.array_split(peers[own[peers]], 1 + own[peers].sum() // 1000):
                 nearest = (vectors[part] @ vectors[peers].T).topk(min(_ALIKE, len(peers))).indices
                 self._others[part, : nearest.shape[1]] = peers[nearest.numpy()]

@@ -7,13 +7,9 @@ from contextlib import closing
 from contextvars import ContextVar
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from dsie_torch.errors import require
-
-Context = TypeVar("Context")
-Shard = TypeVar("Shard")
-Result = TypeVar("Result")
 
 _PATIENCE = 3.0  # seconds of work that repay starting processes
 _MOST_PROCESSES = 8  # by default: one reader cannot feed more
@@ -58,7 +54,7 @@ def _in_order(pool: _Pool, shards: Iterable[Any]) -> Iterator[Any]:
             yield pool.result(tickets.popleft())
 
 
-def map_shards(
+def map_shards[Context, Shard, Result](
     function: Callable[[Context, Shard], Result],
     context: Context,
     shards: Iterable[Shard],

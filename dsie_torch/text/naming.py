@@ -249,11 +249,11 @@ class Occurrences(NamedTuple):
     end: np.ndarray  # excluded
     name: np.ndarray  # the first of the names that have its key
 
-    def take(self, rows: np.ndarray) -> "Occurrences":
+    def take(self, rows: np.ndarray) -> Occurrences:
         return Occurrences(*(part[rows] for part in self))
 
-    def joined(self, other: "Occurrences") -> "Occurrences":
-        both = Occurrences(*map(np.append, self, other))
+    def joined(self, other: Occurrences) -> Occurrences:
+        both = Occurrences(*map(np.append, self, other, strict=True))
         return both.take(np.lexsort((-both.end, both.start)))
 
     @property

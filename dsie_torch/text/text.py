@@ -64,7 +64,7 @@ class Text:
         ids: Sequence[str] | None = None,
         breaks: np.ndarray | None = None,
         places: list[Any] | None = None,
-    ) -> "Text":
+    ) -> Text:
         """No token crosses one of the `breaks`, which count characters of the joined texts."""
         string, vocabulary = "\n".join(texts), Vocabulary()
         origins = offsets_of(np.fromiter(map(len, texts), np.int64, len(texts)) + 1)
@@ -81,7 +81,7 @@ class Text:
         )
 
     @classmethod
-    def joined(cls, parts: Sequence["Text"]) -> "Text":
+    def joined(cls, parts: Sequence[Text]) -> Text:
         """One text after another, without their sources."""
         vocabulary, origins = Vocabulary(), offsets_of(np.array([len(p.tokens) for p in parts]))
         tokens = np.concatenate([vocabulary.adopt(part.words, part.tokens) for part in parts])
@@ -101,7 +101,7 @@ class Text:
             known_spacing=np.concatenate([part.spacing for part in parts]),
         )
 
-    def excerpts(self, ranges: np.ndarray) -> "Text":
+    def excerpts(self, ranges: np.ndarray) -> Text:
         """Each of some [n, 2] token ranges as a document, without the source."""
         positions, offsets = take_rows(ranges.ravel(), 2 * np.arange(len(ranges)))
         used, tokens = np.unique(self.tokens[positions], return_inverse=True)
@@ -116,7 +116,7 @@ class Text:
             known_spacing=self.spacing[positions],
         )
 
-    def thinned(self, kept: np.ndarray) -> "Text":
+    def thinned(self, kept: np.ndarray) -> Text:
         """Only the `kept` tokens, of which each sentence has one. The characters all stay."""
         before, source = np.append(0, kept.cumsum()), self.characters
         text = replace(
@@ -129,7 +129,7 @@ class Text:
         vars(text).update(windows=np.unique(before[self.windows]), _properties=self._properties)
         return text
 
-    def around_names(self, starts: np.ndarray, ends: np.ndarray) -> "Text":
+    def around_names(self, starts: np.ndarray, ends: np.ndarray) -> Text:
         """With the sentence ends that some names show: spans that are in order and apart.
 
         None lies inside a name (`Yahoo! Japan`), and a lone capital before a name of several
@@ -198,7 +198,7 @@ class Text:
         gaps = np.where(opens, "\n", np.where(self.spacing, " ", ""))
         gaps[:1] = ""
         words = np.array(self.words, object)[self.tokens]
-        string = "".join(map(str.__add__, gaps.tolist(), words))
+        string = "".join(map(str.__add__, gaps.tolist(), words, strict=True))
         lengths = np.fromiter(map(len, words), np.int64, len(words))
         ends = np.cumsum(lengths + (gaps != ""))
         utf8 = np.frombuffer(string.encode("utf-8", "surrogatepass"), np.uint8)

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 import torch
@@ -29,7 +28,7 @@ from dsie_torch.training.steps import MOST_HELD_OUT, AutogradSteps, Epoch, Job
 _FIRST_EPOCH_STEPS = 128
 _ADAMW_RATE = 0.003
 
-Schedule: TypeAlias = LRScheduler | Callable[[Optimizer, int], LRScheduler]
+type Schedule = LRScheduler | Callable[[Optimizer, int], LRScheduler]
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,9 @@ def test_the_index_gives_back_each_text_and_its_document(texts):
 
 
 def test_shards_with_their_own_vocabularies_join_into_one(monkeypatch):
-    documents = [*map(Document, "abcd", ["Mira left. She won.", " ", "Rain", "Mira-like"])]
+    documents = [
+        *map(Document, "abcd", ["Mira left. She won.", " ", "Rain", "Mira-like"], strict=True)
+    ]
     monkeypatch.setattr(
         "dsie_torch.cpi.corpus.document_groups", lambda *_: [documents[:3], documents[3:]]
     )

@@ -45,4 +45,4 @@ def test_articles_and_possessives_are_no_part_of_a_name(tmp_path):
     pipeline.add_pipe("entity_ruler").add_patterns([{"label": "ORG", "pattern": n} for n in names])
     pipeline.to_disk(tmp_path / "pipeline")
     found = SpacyFinder(str(tmp_path / "pipeline"))(text)
-    assert list(map(text.spell, found.start, found.end)) == ["Norr Works", "Vik Yard"]
+    assert list(map(text.spell, found.start, found.end, strict=True)) == ["Norr Works", "Vik Yard"]

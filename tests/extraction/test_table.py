@@ -32,7 +32,7 @@ def test_the_longest_name_wins_and_stays_in_its_sentence():
     table, _ = read_facts(facts(("York", "near", "New_York"), ("Today", "near", "York")))
     text = Text.of(["To day we left NEW YORK. It is new. York is not."])
     start, end, _ = table.spelt_in(text)
-    assert [*map(text.spell, start, end)] == ["NEW YORK", "York"]
+    assert [*map(text.spell, start, end, strict=True)] == ["NEW YORK", "York"]
 
 
 @pytest.mark.parametrize("shards", [1, 7, 200])

@@ -26,7 +26,7 @@ def written(table, *documents):
     text = Text.of(documents)
     found = match(text, table, inflected=True)
     own = found.outermost & (found.entity == 0)
-    return [*map(text.spell, found.start[own], found.end[own])]
+    return [*map(text.spell, found.start[own], found.end[own], strict=True)]
 
 
 @pytest.mark.parametrize(
@@ -119,7 +119,9 @@ def test_a_short_form_is_learned_from_the_documents_that_have_both():
 def test_the_case_of_a_table_is_nothing_where_the_text_has_none():
     text, names = Text.of(["Now zed quill has acute kidney injury."]), ["Kidney Injury, Acute"]
     typed, lower = (fitted(table_of(*own), [text]) for own in (names, map(str.lower, names)))
-    assert all(map(np.array_equal, match(text, typed, False), match(text, lower, False)))
+    assert all(
+        map(np.array_equal, match(text, typed, False), match(text, lower, False), strict=True)
+    )
     assert match(text, typed, False).met.sum() == 2
 
 
