@@ -38,7 +38,8 @@ def _serve(pipe: Connection, threads: int) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is left to the parent
     threading.Thread(target=_end_with, args=[multiprocessing.parent_process()], daemon=True).start()
-    multiprocessing.set_start_method(None, force=True)  # or a signal leaks Numba's semaphore
+    with suppress(ValueError):  # Windows has no fork
+        multiprocessing.set_start_method("fork", force=True)  # or a signal leaks Numba's semaphore
     with suppress(ImportError):  # the job says what is missing
         importlib.import_module("dsie_torch.inference.launch").limit_threads(threads)
     with suppress(EOFError, ConnectionError):

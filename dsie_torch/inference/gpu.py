@@ -4,12 +4,14 @@ import warnings
 
 import numpy as np
 import torch
-from numba import cuda
 
 from dsie_torch.errors import InputError
 from dsie_torch.inference.launch import scratch, solve_share
 from dsie_torch.inference.workspace import INT_ROWS, REAL_ROWS, width
 from dsie_torch.settings import KernelOptions
+
+vars(np).setdefault("row_stack", np.vstack)  # numba-cuda 0.30 imports what NumPy 2.5 removed
+from numba import cuda  # noqa: E402
 
 _BLOCK = 32
 _SCRATCH_BYTES = 1 << 28

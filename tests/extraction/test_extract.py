@@ -56,9 +56,8 @@ def test_a_saved_extractor_gives_the_same_facts_and_reads_new_names(example, res
     loaded = Extractor.load(tmp_path / "model")
     pd.testing.assert_frame_equal(loaded.extract(iter(example.texts)).facts, result.facts)
     fresh = list(generate_pairs(500, seed=7))
-    found = triples(loaded.extract(sentences_of(fresh)).facts)
-    precision, recall = precision_and_recall(found, stated(fresh))
-    assert precision > 0.9 and recall > 0.7
+    found = likely(loaded.extract(sentences_of(fresh)))
+    assert min(precision_and_recall(found, stated(fresh))) > 0.9
 
 
 def test_a_new_table_replaces_the_saved_one(example, result):

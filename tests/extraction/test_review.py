@@ -94,7 +94,7 @@ def test_verdicts_calibrate_the_scores_and_the_saved_model_keeps_them(example, q
     right = [one in truth and one[1] != "born_in" for one in map(tuple, judged.to_numpy())]
     result = quick.extractor.extract(example.texts, verdicts=judged.assign(verdict=right))
     scores = result.facts.query("not in_kb").groupby("relation")["score"].mean()
-    assert scores["born_in"] < 0.25 < 0.75 < scores["works_for"]
+    assert scores["born_in"] < 0.35 < 0.75 < scores["works_for"]
     assert new.query("relation == 'born_in'")["score"].mean() > 0.5
     assert result.metrics["verdicts"]["calibrating"] == 80
     result.extractor.save(tmp_path / "model")

@@ -7,9 +7,9 @@ from unittest import mock
 
 import numpy as np
 import torch
-from numba import cuda
 
 from dsie_torch.inference import Search, api, gpu, launch, solve
+from dsie_torch.inference.gpu import cuda
 from tests.inference import problems
 
 METHODS = "local_search", "exact"

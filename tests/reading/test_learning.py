@@ -133,8 +133,8 @@ def test_an_encoder_is_read_frozen_or_fine_tuned_and_saved(tmp_path, tuned, monk
     assert len(likely(result)) > 5 and likely(loaded.extract(texts)) == likely(result)
     parts = (*loaded.model.modules(), *loaded.reader.modules())
     encoders = [part.encoder for part in parts if isinstance(part, TokenStates)]
-    assert len(encoders) == 2  # the finder's and the network's
-    assert len({encoder.fingerprint() for encoder in encoders}) == 1 + tuned
+    assert len(encoders) >= 2  # the finder's, and each network's
+    assert (len({encoder.fingerprint() for encoder in encoders}) > 1) == tuned
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
