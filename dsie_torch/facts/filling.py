@@ -1,5 +1,6 @@
 """Which facts go into the blanks of a wide table."""
 
+from statistics import median_low
 from typing import NamedTuple
 
 import pandas as pd
@@ -9,6 +10,7 @@ from dsie_torch.io.wide_writing import Cells
 from dsie_torch.table import Table, label_key
 
 _EVIDENCE = "score", "sentence", "source", "document"
+_SURE = 0.7
 
 
 class Filled(NamedTuple):
@@ -29,19 +31,25 @@ def pivoted(known: pd.DataFrame, facts: pd.DataFrame) -> WideTable:
 
 
 def chosen_values(wide: WideTable, table: Table, facts: pd.DataFrame) -> pd.DataFrame:
-    """For each blank the best of `facts`, as many as its column's fullest cell holds."""
+    """For each blank the best of `facts`, as many as its column's usual cell holds.
+
+    Sure ones may go on, to as many as the fullest cell.
+    """
     entities = table.find_names(wide.entities).tolist()
     heads = facts["head_entity"].astype(object).where(facts["head_entity"] >= 0, facts["head"])
     places = facts.groupby([heads, facts["relation"].map(label_key)], sort=False).indices
     records, rows = facts[["tail", *_EVIDENCE]].to_numpy(), []
+    sure = facts["score"].to_numpy() >= _SURE
     for column, relation in wide.relations.items():
         cells, key = wide.frame.iloc[:, column].tolist(), label_key(relation)
-        most = max([1, *map(len, map(values_of, cells))])
+        sizes = [size for cell in cells if (size := len(values_of(cell)))] or [1]
+        usual, most = median_low(sizes), max(sizes)
         for row, (name, entity) in enumerate(zip(wide.entities, entities, strict=True)):
             found = places.get((entity if entity >= 0 else name, key), ())
             if name and len(found) and is_blank(cells[row]):
                 own = row, column, wide.lines[row], name, relation
-                rows += [(*own, *records[at]) for at in found[:most]]
+                chosen = *found[:usual], *(at for at in found[usual:most] if sure[at])
+                rows += [(*own, *records[at]) for at in chosen]
     names = "row", "column", "line", "head", "relation", "tail", *_EVIDENCE
     frame = pd.DataFrame(rows, columns=names, dtype=object).astype({"score": float})
     return frame.sort_values(["row", "column"], kind="stable", ignore_index=True)

@@ -1,0 +1,13 @@
+import pandas as pd
+
+from dsie_torch.facts.filling import chosen_values, pivoted
+from dsie_torch.table import read_facts
+
+
+def test_a_blank_gets_more_values_than_is_usual_only_if_they_are_sure():
+    known = pd.DataFrame({"head": [*"AABC"], "relation": "owns", "tail": [*"wxyz"]})
+    scores = [0.95, 0.9, 0.8, 0.6, 0.55]
+    facts = pd.DataFrame({"head": [*"DDDEE"], "tail": [*"pqrst"], "score": scores})
+    facts = facts.assign(relation="owns", head_entity=-1, sentence="", source="", document="")
+    values = chosen_values(pivoted(known, facts), read_facts(known)[0], facts)
+    assert values.groupby("head")["tail"].sum().to_dict() == {"D": "pq", "E": "s"}
