@@ -35,6 +35,7 @@ def alone(candidates: Candidates) -> Candidates:
     edges = text.document_offsets
     spans = np.take_along_axis(candidates.spans, order[:, :, None], 1)
     start, end = (spans + (edges[:-1] - ranges[:, 0])[:, None, None]).reshape(size, 2).T
+    end = np.maximum(end, start + 1)  # a name that its sentence lacks stands at the first word
     mentions = Mentions(start, end, np.arange(size), np.full(size, -1), [], [])
     arguments = np.arange(0, size, 2)[:, None] + order
     return Candidates(text, mentions, arguments, np.stack([edges[:-1], edges[1:]], 1))

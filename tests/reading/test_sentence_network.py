@@ -11,6 +11,7 @@ from dsie_torch import (
     NetworkSettings,
     RelationModel,
     prepare,
+    read_instances,
     train,
 )
 from dsie_torch.reading.sentence_network import alone
@@ -43,6 +44,11 @@ def test_the_network_learns_the_planted_relations_and_is_saved_whole(data, tmp_p
     loaded = RelationModel.load(tmp_path / "model")
     assert loaded.scores(test.candidates).equal(run.model.scores(test.candidates))
     assert loaded.explain(test.candidates, 0, loaded.labels[1])
+    (odd := tmp_path / "odd.tsv").write_text(
+        "a\tb\tAna\tOslo\tNA\tShe left Oslo . ###END###\n"
+        "a\td\tAna\tBern\tNA\tAna left Bern . ###END###\n"
+    )
+    assert loaded.scores(read_instances(odd)).isfinite().all()
 
 
 def test_only_dnmar_auto_teaches_the_network(data):
