@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from torch import nn
 
 from dsie_torch.data.bags import Bags
@@ -37,6 +38,7 @@ from dsie_torch.settings import DataSettings, NetworkSettings
 from dsie_torch.training.supervised import fit_typer
 
 _MOST_IN_A_BAG, _SMALL_CORPUS = 50, 1_000  # candidates; below that, a feature seen once is kept
+_UNSTATED, _MOST_LIFT = 0.1, 3.0  # of the facts whose names meet, a share; log-odds
 _STANDARDISING, _SKIMMER_SAMPLE = 4_000, 900_000  # tokens
 
 
@@ -96,6 +98,13 @@ def sentence_data(study: Study, linked: Linked, data: DataSettings) -> Prepared:
     return bare.featurized(data.features or "context", pairs.candidates)
 
 
+def _lift(model: Model, bags: Bags) -> float:
+    """Log-odds that bring most of the table's own facts to 0.5. Varied text leaves them lower."""
+    scores, offsets = model.scores(bags), torch.from_numpy(bags.offsets)
+    best = torch.segment_reduce(scores - scores[:, :1], "max", offsets=offsets)
+    return float(np.clip(-np.quantile(best.numpy()[bags.facts], _UNSTATED), 0, _MOST_LIFT))
+
+
 def _network_metrics(
     model: Model, bags: Bags, reports: list[Any], recipe: Recipe, settings: NetworkSettings
 ) -> dict[str, Any]:
@@ -141,9 +150,10 @@ def learn(
     linked = reader(study.shard, network is not None)
     reader = reader.replacing(table=study.table, joiners=learn_joiners(linked, study.taught))
     if network is None:
-        model, metrics, _ = train(
-            sentence_data(study, linked, DataSettings(features=how.features)), recipe
-        )
+        data = sentence_data(study, linked, DataSettings(features=how.features))
+        model, metrics, _ = train(data, recipe)
+        if model.multilabel and not recipe.custom:
+            model.shift[1:] += _lift(model, data.bags)
         return Learned(
             model,
             reader,

@@ -145,9 +145,10 @@ def test_it_learns_on_cuda():
     assert min(precision_and_recall(likely(result), stated(PAIRS) - triples(TABLE))) > 0.8
 
 
-def test_nearly_half_of_the_new_facts_of_real_sentences_are_found(real_data, tmp_path):
-    task = real_data / "gold" / "newswire"
-    extractor = extract(task / "docs.jsonl.zst", task / "facts.csv").extractor
+@pytest.mark.parametrize(("scorer", "least", "gap"), [(None, 0.43, 0.06), ("sparse", 0.3, 0.15)])
+def test_many_new_facts_of_real_sentences_are_found(real_data, tmp_path, scorer, least, gap):
+    task, recipe = real_data / "gold" / "newswire", replace(DNMAR_AUTO, scorer=scorer)
+    extractor = extract(task / "docs.jsonl.zst", task / "facts.csv", recipe=recipe).extractor
     extractor.extract(task / "labelled.jsonl").save(tmp_path)
     figures = score(tmp_path, task / "labelled.jsonl")
-    assert figures["f1"] > 0.43 and np.isclose(figures["f1"], figures["best"]["f1"], atol=0.06)
+    assert figures["f1"] > max(least, figures["best"]["f1"] - gap)

@@ -87,6 +87,7 @@ def test_muon_keeps_the_directions_and_levels_their_sizes(shape):
     assert ((sizes.diag() > 0.6) & (sizes.diag() < 1.25)).all()
 
 
-def test_the_sparse_scorer_trains_no_network_where_capitals_mark_the_names():
+def test_the_sparse_scorer_trains_no_network_where_capitals_mark_a_large_text(monkeypatch):
+    monkeypatch.setattr("dsie_torch.reading.study._LARGE", 0)
     result = extract(documents(PAIRS[:200]), TABLE, recipe=replace(DNMAR_AUTO, scorer="sparse"))
     assert isinstance(result.extractor.reader.finder, CapitalsFinder)
