@@ -153,7 +153,8 @@ def learn(
         data = sentence_data(study, linked, DataSettings(features=how.features))
         model, metrics, _ = train(data, recipe)
         if model.multilabel and not recipe.custom:
-            model.shift[1:] += _lift(model, data.bags)
+            # In a large text, many of the table's pairs meet by chance and rightly score low.
+            model.shift[1:] += _lift(model, data.bags) / (2 if study.large else 1)
         return Learned(
             model,
             reader,
