@@ -98,11 +98,12 @@ def finder_for(
 
 def fastest_finder(study: Study, seed: int, device: str | None, progress: bool) -> nn.Module:
     """Capitals, if they mark the names of a large text. A network finds more, but slowly."""
-    text = study.shard.text
-    matches = match(text, study.taught, study.trust.any_case)
-    capitals = capitals_of(text, matches.start[matches.met & matches.outermost])
-    if study.large and np.mean(capitals > 0) >= _CAPITALISED:
-        return CapitalsFinder()
+    if study.large:
+        text = study.shard.text
+        matches = match(text, study.taught, study.trust.any_case)
+        capitals = capitals_of(text, matches.start[matches.met & matches.outermost])
+        if np.mean(capitals > 0) >= _CAPITALISED:
+            return CapitalsFinder()
     return finder_for(study, None, seed, device, progress)
 
 

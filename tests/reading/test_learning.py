@@ -15,6 +15,7 @@ from dsie_torch import DNMAR_AUTO, EncoderSettings, Extractor, extract, score
 from dsie_torch.data.generated import generate_pairs
 from dsie_torch.io.documents import Document
 from dsie_torch.reading.mentions import Shard
+from dsie_torch.reading.network import PairNetwork
 from dsie_torch.reading.pairs import document_pairs
 from dsie_torch.reading.pretrained import TokenStates
 from tests.encoder.tiny import save_tiny_encoder
@@ -133,8 +134,9 @@ def test_an_encoder_is_read_frozen_or_fine_tuned_and_saved(tmp_path, tuned, monk
     assert len(likely(result)) > 5 and likely(loaded.extract(texts)) == likely(result)
     parts = (*loaded.model.modules(), *loaded.reader.modules())
     encoders = [part.encoder for part in parts if isinstance(part, TokenStates)]
-    assert len(encoders) >= 2  # the finder's, and each network's
-    assert (len({encoder.fingerprint() for encoder in encoders}) > 1) == tuned
+    networks = sum(isinstance(part, PairNetwork) for part in parts)
+    assert networks and len(encoders) == 1 + networks  # the finder's, and each network's
+    assert len({encoder.fingerprint() for encoder in encoders}) == 1 + tuned
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
