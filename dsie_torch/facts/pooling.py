@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dsie_torch.facts.merging import merged
-from dsie_torch.facts.scores import corroborated, tempered
+from dsie_torch.facts.scores import by_phrase, corroborated, tempered
 from dsie_torch.facts.statements import NEVER, ROLES, Judge, Statements, best_first, distinct
 from dsie_torch.table import COLUMNS
 
@@ -51,7 +51,8 @@ def ranked_facts(found: Statements, judge: Judge) -> tuple[pd.DataFrame, pd.Data
     labels, table = np.array(judge.model.labels[1:], object), judge.table
     found = found._replace(passages=found.passages.assign(origin=found.passages["fact"]))
     found = merged(found, judge) if judge.merges else found
-    rows = found.evidence.join(judge.scores(found.votes), on="fact", how="inner")
+    scores = judge.scores(by_phrase(judge.model, found.votes))
+    rows = found.evidence.join(scores, on="fact", how="inner")
     entities = rows[[f"{role}_entity" for role in ROLES[table.arity]]].to_numpy()
     own = judge.table_labels[rows["label"]]
     score = corroborated(judge.model, rows, table, own)

@@ -10,8 +10,23 @@ from dsie_torch.reading.known_names import KnownNames
 from dsie_torch.table import Table
 
 _SUREST, _REPEATED = 3.0, 0.5  # log-odds: the most from one wording; and for e times as many
+_SHARED = 0.3  # log-odds for a phrase that e times as many facts have
 _DOUBT = 3  # facts with a rival, that every relation starts with
 _CAUTION, _FLAT = 2.4, 0.05  # `tempered` takes so much from log-odds, but leaves this share
+
+
+def by_phrase(model: Model, votes: pd.DataFrame) -> pd.DataFrame:
+    """The network's votes, less for a phrase that fewer facts share than is usual in the text.
+
+    Ways to state a relation recur from pair to pair. Names that only meet do so in new words.
+    """
+    if votes.empty or not (varied := getattr(model.scorer, "trust_in_new", 0)):
+        return votes
+    facts = votes.groupby(["phrase", "fact"])["chance"].max()
+    shared = np.log1p(facts.groupby("phrase").transform("sum"))
+    lack = (shared.groupby("phrase").first() - np.average(shared, weights=facts)).clip(upper=0)
+    odds = logit(votes["chance"].clip(upper=1 - 1e-9))
+    return votes.assign(chance=expit(odds + varied * _SHARED * votes["phrase"].map(lack)))
 
 
 def scores_of(votes: pd.DataFrame) -> pd.DataFrame:

@@ -34,7 +34,7 @@ _NO_SHORT_FORMS = pd.DataFrame(columns=["short", "key", "documents"], dtype=np.i
 
 
 class Statements(NamedTuple):
-    votes: pd.DataFrame  # fact, wording and chance: each fact's strongest distinct wordings
+    votes: pd.DataFrame  # fact, wording, phrase, chance: each fact's strongest distinct wordings
     evidence: pd.DataFrame  # each fact's best passage
     named: np.ndarray  # the table's entities that the text has
     together: np.ndarray  # the table's facts whose names share a document

@@ -10,7 +10,7 @@ from dsie_torch.nn import Model, PerceptronLoss
 from dsie_torch.ragged import row_of_each
 from dsie_torch.reading.known_names import KnownNames
 from dsie_torch.reading.lists import stand_ins
-from dsie_torch.reading.pairs import Pairs, wordings
+from dsie_torch.reading.pairs import Pairs, phrases, wordings
 from dsie_torch.reading.reader import Linked
 
 _FAINT = 0.03  # the lowest chance that counts as a vote
@@ -77,6 +77,7 @@ def votes_of(
     columns = {
         "fact": row_keys(*linked.links.keys[arguments].T, labels),
         "wording": wordings(linked.text, spans),
+        "phrase": row_keys(phrases(linked.text, spans), labels),
         "chance": chance[kept],
         "label": labels,
     }

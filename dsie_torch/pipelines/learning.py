@@ -12,6 +12,7 @@ from dsie_torch.data.bags import Bags
 from dsie_torch.encoding.encoder import TextEncoder
 from dsie_torch.encoding.learning import LAYER_SHARE
 from dsie_torch.errors import require
+from dsie_torch.facts.scores import by_phrase
 from dsie_torch.facts.statements import Judge
 from dsie_torch.io.corpus import NA
 from dsie_torch.nn import Model
@@ -27,13 +28,13 @@ from dsie_torch.reading.learning import (
     network_bags,
 )
 from dsie_torch.reading.lists import learn_joiners
-from dsie_torch.reading.mentions import Spool
+from dsie_torch.reading.mentions import Shard, Spool
 from dsie_torch.reading.pairs import by_entities, labelled, sentence_pairs
 from dsie_torch.reading.pretrained import TokenStates, default_encoder
 from dsie_torch.reading.reader import Linked, Reader
 from dsie_torch.reading.skimming import Heard, Skimmer
 from dsie_torch.reading.study import Study
-from dsie_torch.reading.tokens import Windows, in_batches
+from dsie_torch.reading.tokens import TokenNetwork, Windows, in_batches
 from dsie_torch.settings import DataSettings, NetworkSettings
 from dsie_torch.training.supervised import fit_typer
 
@@ -123,14 +124,18 @@ def _network_metrics(
     }
 
 
+def _heard(judge: Judge, shard: Shard) -> Heard:
+    linked = judge.read(shard, judge.reader.matches(shard.text))
+    votes = by_phrase(judge.model, judge.votes(linked)[0])
+    columns = (votes[name].to_numpy() for name in ("chance", "label"))
+    return Heard(shard.text, linked.found.start[votes[[0, 1]]], *columns)
+
+
 def learn_skimmer(model: Model, reader: Reader, spool: Spool) -> Skimmer | None:
-    judge, parts = Judge(model, reader, Judge.usual_min_score), []
-    for shard in spool.sample(_SKIMMER_SAMPLE):
-        linked = judge.read(shard, reader.matches(shard.text))
-        votes = judge.votes(linked)[0]
-        columns = (votes[name].to_numpy() for name in ("chance", "label"))
-        parts.append(Heard(shard.text, linked.found.start[votes[[0, 1]]], *columns))
-    return Skimmer.of(parts)
+    judge = Judge(model, reader, Judge.usual_min_score)
+    lexicons = (part.lexicon for part in model.modules() if isinstance(part, TokenNetwork))
+    parts = [_heard(judge, shard) for shard in spool.sample(_SKIMMER_SAMPLE)]
+    return Skimmer.of(parts, next(lexicons, None))
 
 
 def learn(

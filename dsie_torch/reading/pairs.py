@@ -10,6 +10,7 @@ from dsie_torch.data.candidates import Candidates
 from dsie_torch.jit import kernel
 from dsie_torch.keys import KeyTable, row_keys, span_keys
 from dsie_torch.ragged import offsets_of, row_of_each, take_rows
+from dsie_torch.reading.lexicon import forms_of
 from dsie_torch.reading.matching import NEIGHBOURS
 from dsie_torch.reading.reader import Linked
 from dsie_torch.table import Table
@@ -124,6 +125,13 @@ def wordings(text: Text, spans: np.ndarray) -> np.ndarray:
     start = np.maximum(start - _AROUND, text.sentence_offsets[text.sentence_of(start)])
     end = np.minimum(end + _AROUND, text.sentence_offsets[text.sentence_of(end - 1) + 1])
     return span_keys(text.per_word(PLAIN.of_words)[:, 0][text.tokens], start, end)
+
+
+def phrases(text: Text, spans: np.ndarray) -> np.ndarray:
+    """A key for the order of [n, 2, 2] spans and the words between them."""
+    start, end = spans[:, :, 1].min(axis=1), spans[:, :, 0].max(axis=1)
+    between = span_keys(forms_of(text)[text.tokens], start, np.maximum(start, end))
+    return row_keys(between, spans[:, 0, 0] < spans[:, -1, 0])
 
 
 def taken(pairs: Pairs, bags: np.ndarray) -> Pairs:

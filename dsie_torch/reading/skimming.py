@@ -2,29 +2,71 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy import optimize, sparse, special
+from scipy.cluster import vq
 
+from dsie_torch.jit import kernel
 from dsie_torch.keys import KeyTable, first_positions, row_keys
 from dsie_torch.ragged import row_of_each
-from dsie_torch.reading.lexicon import forms_of, shapes_of
+from dsie_torch.reading.lexicon import STATISTICS, Lexicon, forms_of, shapes_of
 from dsie_torch.reading.matching import Matches
 from dsie_torch.reading.mentions import Shard
 from dsie_torch.text.spellings import capitals_of
 from dsie_torch.text.text import Text
 
 _SLOTS, _FEWEST_USES = 1 << 18, 3  # of hashed features
-_PENALTY, _ROUNDS, _FOLDS, _USUAL_LENGTH = 10.0, 40, 4, 25
-_TELLING, _LIKELY = 0.3, 0.5  # chances, from which a passage is wanted; and must not be lost
-_LOST, _LOST_OF_ONE = 0.02, 0.1  # of the likely passages; and of those of any one relation
+_PENALTY, _ROUNDS, _FOLDS, _CLASSES = 10.0, 40, 4, 128
+_TELLING, _LIKELY = 0.6, 0.5  # chances, from which a passage is wholly wanted; and counts as lost
+_LOST, _LOST_OF_ONE = 0.04, 0.1  # of the likely passages; and of those of any one relation
 _MOST_READ = 0.8  # of the tokens, above which skimming saves too little
 _NAME = 4  # tokens on each side of a word that may spell out its name
 
 
-def _features(text: Text) -> sparse.csr_array:
-    """[sentences, slots] Words; and runs of them, in which all names of one shape are alike."""
+@dataclass(frozen=True, eq=False)
+class Classes:
+    """Words that the text uses alike, so that what is learned of `Ohio` holds for `Idaho`."""
+
+    forms: np.ndarray  # keys
+    numbers: np.ndarray
+
+    @classmethod
+    def of(cls, lexicon: Lexicon | None, text: Text) -> Classes:
+        """Around the words of `text`. With no vectors, all words are of one class."""
+        common = np.flatnonzero(np.isin(lexicon.forms, forms_of(text))) if lexicon else ()
+        if not lexicon or len(common) < _CLASSES:
+            return cls(*np.empty((2, 0), np.int64))
+        vectors = lexicon.vectors[:, :-STATISTICS].astype(np.float32)
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-6
+        centres = vq.kmeans(vectors[common], _CLASSES, 1, 1e-3, rng=0)[0]
+        return cls(lexicon.forms, vq.vq(vectors, centres)[0].astype(np.int64))
+
+    @cached_property
+    def _table(self) -> KeyTable:
+        return KeyTable(self.forms)
+
+    def __call__(self, forms: np.ndarray) -> np.ndarray:
+        return np.append(self.numbers, -1)[self._table.find(forms)]
+
+
+@kernel
+def _once_each(slots: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of a ragged array without their repeats, in place."""
+    last, ends, count = np.full(_SLOTS, -1, np.int32), np.zeros_like(offsets), 0
+    for row in range(len(offsets) - 1):
+        for slot in slots[offsets[row] : offsets[row + 1]]:
+            slots[count] = slot
+            count += last[slot] != row
+            last[slot] = row
+        ends[row + 1] = count
+    return slots[:count], ends
+
+
+def _features(text: Text, classes: Classes) -> sparse.csr_array:
+    """[sentences, slots] Words, their classes, and runs in which names of one shape are alike."""
     form, shape = forms_of(text)[text.tokens], shapes_of(text)[text.tokens]
     word = np.where(capitals_of(text, np.arange(len(form))) > 0, shape, form)
     goes_on = np.ones(len(form), bool)
@@ -33,12 +75,16 @@ def _features(text: Text) -> sparse.csr_array:
     def after(keys: np.ndarray) -> np.ndarray:
         return np.roll(keys, -1) * goes_on
 
-    kinds = (form, shape), (word, after(word), 1), (shape, after(shape), after(after(shape)), 2)
+    kinds = [
+        (form, shape),
+        (word, after(word), 1),
+        (shape, after(shape), after(after(shape)), 2),
+        (shape, classes(forms_of(text))[text.tokens], 3),
+    ]
     slots = np.stack([row_keys(*kind) for kind in kinds], 1).ravel() & (_SLOTS - 1)
-    lengths = np.diff(text.sentence_offsets)
-    values = np.sqrt(_USUAL_LENGTH / lengths, dtype=np.float32).repeat(len(kinds) * lengths)
-    offsets = len(kinds) * text.sentence_offsets
-    return sparse.csr_array((values, slots, offsets), (len(lengths), _SLOTS))
+    slots, offsets = _once_each(slots, len(kinds) * text.sentence_offsets)
+    cells = np.ones(len(slots), np.float32), slots, offsets
+    return sparse.csr_array(cells, (len(offsets) - 1, _SLOTS))
 
 
 def _fitted(features: sparse.csr_array, targets: np.ndarray) -> np.ndarray:
@@ -92,11 +138,12 @@ class Skimmed(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Skimmer:
+    classes: Classes
     weights: np.ndarray
     cut: float  # the least score of a sentence that is read
 
     @classmethod
-    def of(cls, parts: Sequence[Heard]) -> Skimmer | None:
+    def of(cls, parts: Sequence[Heard], lexicon: Lexicon | None) -> Skimmer | None:
         """None if it would save little, or if too few passages show what it would lose."""
         text = Text.joined([part.text for part in parts])
         origins = np.cumsum([0, *(len(part.text.tokens) for part in parts)])
@@ -104,9 +151,9 @@ class Skimmer:
             np.concatenate([part.starts + at for part, at in zip(parts, origins, strict=False)])
         )
         chances, labels = (np.concatenate(own) for own in [*zip(*parts, strict=True)][2:])
-        if (likely := chances >= _LIKELY).sum() < 1 / _LOST:
+        if (likely := chances >= _LIKELY).sum() < 2 / _LOST:
             return None
-        features = _features(text)
+        features = _features(text, classes := Classes.of(lexicon, text))
         targets, unseen = np.zeros((2, features.shape[0]))
         np.maximum.at(targets, sentences, np.minimum(chances / _TELLING, 1)[:, None])
         folds, weights = text.window_of(text.sentence_offsets[:-1]) % _FOLDS, []
@@ -118,12 +165,12 @@ class Skimmer:
         groups = [group for group in groups if len(group[0]) >= 1 / _LOST_OF_ONE]
         cut = min(np.quantile(*group, method="lower") for group in [*groups, (needed, _LOST)])
         read = np.average(unseen >= cut, weights=np.diff(text.sentence_offsets))
-        return cls(np.mean(weights, axis=0), float(cut)) if read <= _MOST_READ else None
+        return cls(classes, np.mean(weights, axis=0), float(cut)) if read <= _MOST_READ else None
 
     def __call__(self, shard: Shard, matches: Matches | None) -> Skimmed:
         """With only the chosen sentences, and as much of the others as links their names."""
         text = shard.text
-        chosen = _features(text) @ self.weights >= self.cut
+        chosen = _features(text, self.classes) @ self.weights >= self.cut
         chosen |= shard.marked[text.document_of(text.sentence_offsets[:-1])]
         whole = chosen[row_of_each(text.sentence_offsets)]
         kept = whole | _spelling_out(text, whole)

@@ -6,11 +6,16 @@ import pytest
 import torch
 
 from dsie_torch import DNMAR_AUTO, extract
-from dsie_torch.facts.scores import corroborated, tempered
+from dsie_torch.facts.scores import by_phrase, corroborated, tempered
+from dsie_torch.facts.votes import _in_lead
+from dsie_torch.io.documents import Document
 from dsie_torch.nn import Model
 from dsie_torch.reading.capitals import CapitalsFinder
 from dsie_torch.reading.known_names import KnownNames
 from dsie_torch.reading.matching import in_longer_names, match
+from dsie_torch.reading.mentions import Shard
+from dsie_torch.reading.pairs import phrases
+from dsie_torch.reading.reader import Reader
 from dsie_torch.reading.roles import Roles
 from dsie_torch.table import read_facts
 from dsie_torch.text.text import Text
@@ -70,6 +75,30 @@ def test_a_rare_partner_loses_to_a_common_one_only_on_the_side_that_the_table_ke
         1, [(1, 11, 0.8, 40), (1, 12, 0.8, 1), (2, 11, 0.8, 1), (3, 13, 0.8, 1)]
     )
     assert second_town < 0.5 < apart < usual and second_firm == pytest.approx(apart)
+
+
+def test_a_phrase_counts_by_the_facts_that_share_it_and_not_by_its_repeats():
+    rows = [(fact, 1) for fact in range(40)] + [(40, 2)] * 40 + [(41, 3)]
+    votes = pd.DataFrame(rows, columns=["fact", "phrase"]).assign(chance=0.7)
+    (scorer := torch.nn.Identity()).trust_in_new = 1
+    model = Model(scorer, labels=["NA", "in"])
+    shared, repeated, lone = by_phrase(model, votes).groupby("phrase")["chance"].max()
+    assert shared == pytest.approx(0.7) and repeated == lone < 0.55
+    assert by_phrase(model, votes[-1:])["chance"].item() == pytest.approx(0.7)
+
+
+def test_a_phrase_is_the_order_of_two_names_and_the_words_between():
+    text = Text.of(["Ana of Oslo met Bo Li Of Rome and Cy in Bern"])
+    spans = np.array([[[0, 1], [2, 3]], [[4, 6], [7, 8]], [[2, 3], [0, 1]], [[9, 10], [11, 12]]])
+    first, alike, *others = phrases(text, spans)
+    assert first == alike and len({first, *others}) == 3
+
+
+def test_only_a_document_of_several_sentences_has_a_lead():
+    table = roles_of(["Ana Bo"], ["Oslo"], [0])[0]
+    texts = ["Ana Bo is in Oslo. " * count for count in (5, 2)]
+    linked = Reader(table)(Shard.of([Document(str(at), one) for at, one in enumerate(texts)]))
+    assert _in_lead(linked, np.arange(14).reshape(7, 2)).tolist() == [True] + [False] * 6
 
 
 def test_a_lone_name_of_the_table_beside_a_capital_is_part_of_a_longer_one():

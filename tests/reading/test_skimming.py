@@ -9,8 +9,9 @@ import pytest
 from dsie_torch import Extractor, InputError, extract
 from dsie_torch.data.generated import generate_pairs
 from dsie_torch.io.documents import Document
+from dsie_torch.reading.lexicon import STATISTICS, Lexicon, forms_of
 from dsie_torch.reading.mentions import Shard
-from dsie_torch.reading.skimming import Skimmer, _features
+from dsie_torch.reading.skimming import Classes, Skimmer, _features
 from tests.extraction.conftest import QUICK, likely
 
 PAIRS = list(generate_pairs(1500, 5))
@@ -59,11 +60,27 @@ def test_names_in_sentences_that_were_passed_over_still_count_as_named(skimmed):
 def test_a_short_form_keeps_its_full_name():
     text = "It rained all day long, and then Nora Velt spoke to us for an hour. Fog. Velt won."
     shard = Shard.of([Document("a", text)])
-    only_in_the_last = _features(shard.text)[[0, 1]].sum(axis=0) == 0
-    part = Skimmer(only_in_the_last.astype(np.float32), 1e-6)(shard, None)
+    classes = Classes.of(None, shard.text)
+    only_in_the_last = _features(shard.text, classes)[[0, 1]].sum(axis=0) == 0
+    part = Skimmer(classes, only_in_the_last.astype(np.float32), 1e-6)(shard, None)
     words = np.array(shard.text.words)[part.shard.text.tokens]
     assert " ".join(words) == ", and then Nora Velt spoke to us for . . Velt won ."
     assert " ".join(words[part.whole]) == "Velt won ."
+
+
+def test_a_feature_counts_once_in_each_sentence_that_has_it():
+    text = Shard.of([Document("a", "So it is it is it is. So it is it is.")]).text
+    longer, shorter = _features(text, Classes.of(None, text)).toarray()
+    assert longer.max() == 1 and (longer == shorter).all()
+
+
+def test_words_that_are_used_alike_share_a_class(monkeypatch):
+    monkeypatch.setattr("dsie_torch.reading.skimming._CLASSES", 2)
+    text = Shard.of([Document("a", "Ohio Idaho rose fell")]).text
+    forms = forms_of(text)[text.tokens]
+    vectors = np.pad([[1, 0], [2, 0.1], [0, 1], [0.1, 3]], ((0, 0), (0, STATISTICS)))
+    ohio, idaho, rose, fell = Classes.of(Lexicon(forms[:0], forms, vectors), text)(forms)
+    assert ohio == idaho != rose == fell
 
 
 def test_a_small_text_is_read_whole():
