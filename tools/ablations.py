@@ -11,8 +11,8 @@ from unittest.mock import patch
 import torch
 
 from dsie_torch import DNMAR_AUTO, extract, nn, score
-from dsie_torch.facts import pooling, votes
-from dsie_torch.reading import Linker, known_names, network, roles, study, tokens
+from dsie_torch.facts import pooling, scores, votes
+from dsie_torch.reading import Linker, crops, known_names, network, roles, study, tokens
 from dsie_torch.reading.capitals import CapitalsFinder
 from dsie_torch.settings import NetworkSettings
 
@@ -40,6 +40,8 @@ PARTS = {
     "second-network": lambda: (nullcontext(), {"recipe": ONE_NETWORK}),
     "roles": lambda: (patch.object(roles, "_WEIGHT", 0), {}),
     "corroboration": lambda: (patch.object(pooling, "corroborated", uncorroborated), {}),
+    "shared-phrases": lambda: (patch.object(scores, "_SHARED", 0), {}),
+    "crops": lambda: (patch.object(crops, "_CLOSE", -1), {}),
     "first-sentence": lambda: (patch.object(votes, "_LEAD", 0), {}),
     "distance": lambda: (patch.object(network, "_DISTANCE", 0), {}),
     "short-forms": lambda: (nullcontext(), {"linker": Linker()}),

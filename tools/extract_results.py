@@ -3,8 +3,10 @@
 import argparse
 import os
 import time
+import zlib
 from pathlib import Path
 
+import numpy as np
 from joblib import Parallel, cpu_count, delayed
 from timing import dsie, regex_pass
 
@@ -14,8 +16,16 @@ from dsie_torch.io.tables import read_table, write_table
 COLUMNS = ("head", "relation", "tail", "score", "in_kb", "sentence")
 
 
-def samples(folder, seed):
-    facts = read_table(folder / "facts.csv", COLUMNS).frame.astype({"score": float})
+def split(file, kept):
+    """Write the table without a tenth of its pairs, and return their facts."""
+    table = read_table(file, COLUMNS[:3]).frame
+    pairs = table[["head", "tail"]].to_numpy()
+    hidden = np.array([zlib.crc32("|".join(sorted(pair)).encode()) % 10 == 0 for pair in pairs])
+    write_table(table[~hidden], kept)
+    return table[hidden].drop_duplicates()
+
+
+def samples(facts, folder, seed):
     new = facts[facts["in_kb"] == "False"].reset_index(drop=True).reset_index(names="rank")
     for best in (1_000, 10_000):
         chosen = new[:best].sample(100, random_state=seed).sort_index()
@@ -58,10 +68,9 @@ def main():
     if options.data is None:
         parser.error("give --data, or set DSIE_DATA")
     news, out = options.data / "news", options.out
-    docs, tables = (
-        f"docs={news}/*.txt.zst",
-        (f"{key}={news / key}.csv" for key in ("facts", "aliases")),
-    )
+    out.parent.mkdir(parents=True, exist_ok=True)
+    hidden = split(news / "facts.csv", kept := out.with_suffix(".csv"))
+    docs, tables = f"docs={news}/*.txt.zst", (f"facts={kept}", f"aliases={news}/aliases.csv")
     baseline = regex_pass(files := sorted(news.glob("*.txt.zst")))
     rows = {
         "Train and extract": dsie("extract", docs, *tables, f"out={out}", *options.keys),
@@ -69,7 +78,8 @@ def main():
             "extract", docs, f"model_dir={out}/model", f"out={out}/again"
         ),
     }
-    samples(out, options.seed)
+    facts = read_table(out / "facts.csv", COLUMNS).frame.astype({"score": float})
+    samples(facts, out, options.seed)
     print("| Run | Seconds | Regex passes | Peak GB |\n|---|---|---|---|")
     print(f"| One regex pass | {baseline:.1f} | 1 | |")
     for name, cost in rows.items():
@@ -78,6 +88,8 @@ def main():
     if options.spacy:
         seconds = spacy_seconds(options.spacy, files)
         print(f"| spaCy's names, estimated | {seconds:.0f} | {seconds / baseline:.0f} | |")
+    back = facts.merge(hidden).query("in_kb == 'False'")["score"]
+    print(f"{len(back)} hidden facts are listed as new, {(back >= 0.5).sum()} of them from 0.5.")
     print(f"The samples to judge are in {out}.")
 
 

@@ -13,7 +13,8 @@ from dsie_torch.io.tables import write_table
 from dsie_torch.text.naming import name_key
 
 FACT = ["head", "relation", "tail"]
-RUNS = "whole", "another-seed", "one-relation", "phrases", "half", "wide"
+LEGAL = r"^The |(,| &)? (Inc\.|Corporation|Company|Co\.)$"
+RUNS = "whole", "another-seed", "one-relation", "phrases", "short-names", "half", "wide"
 
 
 def alike(one, other):
@@ -67,6 +68,8 @@ def measured(name, data, out, workers):
         return half(run, table)
     if name == "wide":
         return wide(run, pd.read_csv(folder / "wide.csv", dtype=str, keep_default_na=False))
+    if name == "short-names":
+        table["head"] = table["head"].str.replace(LEGAL, "", regex=True)
     result = run(
         table.query("relation == 'CEO'") if name == "one-relation" else table,
         recipe=replace(DNMAR_AUTO, seed=int(name == "another-seed")),

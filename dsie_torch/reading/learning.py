@@ -13,6 +13,7 @@ from dsie_torch.keys import KeyTable, row_keys
 from dsie_torch.nn import Model
 from dsie_torch.ragged import row_of_each
 from dsie_torch.reading.capitals import CapitalsFinder
+from dsie_torch.reading.crops import with_crops
 from dsie_torch.reading.examples import denied_cells
 from dsie_torch.reading.finder import learn_finder
 from dsie_torch.reading.known_names import KnownNames
@@ -31,7 +32,7 @@ from dsie_torch.training import EpochReport, Trainer, seeded
 
 _FINDER_WIDTH, _RATE = 96, 3e-3
 _EPOCHS, _FEWEST_STEPS = 5, 400
-_HURRIED_FINDER, _HURRIED = 1_400, 2_000  # the most steps for a large text
+_HURRIED_FINDER, _HURRIED = 1_400, 1_500  # the most steps for a large text
 _ROLE_WEIGHT = 0.3
 _CAPITALISED = 0.95
 _FEW_NAMES = 0.75  # the share of swapped names, from which a table is about only a few
@@ -192,6 +193,9 @@ def learn_network(
     bags, seen = _weighted(study, linked, pairs, bags, swaps.share, denied)
     roles, wordings = _roles(linked, pairs, bags), _shared_wordings(pairs, bags)
     rates = (np.count_nonzero(bags.facts[:, 1:], axis=0) + 0.5) / len(pairs.candidates)
+    if encoder is None:  # its states have seen the whole window
+        bags, seen, sources = with_crops(bags, seen, np.random.default_rng(seed))
+        denied = denied[sources]
 
     def drawn(rng: np.random.Generator) -> np.ndarray:
         return rng.random(len(bags) // 2).repeat(2) < seen  # a pair and its reverse together
