@@ -19,7 +19,7 @@ _IN_A_LIST = 0.9  # of what is said of a list's nearest name, the share that hol
 _NAME_DOUBT = 0.7  # the power of a name's confidence, in its facts' scores
 # Log-odds. Where wordings never vary, a network is sure of what is stated, and a doubt is a no.
 # Where they do, a list is best cut at a chance of about a third.
-_LIFTS = -0.3, 0.8
+_LIFTS = -0.3, 1.1
 _LEAD, _ARTICLE = 0.8, 5  # log-odds for the first sentence of a document with so many
 
 
