@@ -19,7 +19,7 @@ from dsie_torch.io.files import StrPath
 from dsie_torch.keys import row_keys, string_keys
 from dsie_torch.table import Table, label_key
 
-FOLDER, _VERSION = "evidence", 1
+FOLDER, _VERSION = "evidence", 2
 _FRAMES = "votes", "passages", "short_forms"
 _OF_AN_ENTITY = "label", "name", "id", "entity", "key"
 

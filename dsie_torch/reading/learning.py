@@ -193,7 +193,8 @@ def learn_network(
     bags, seen = _weighted(study, linked, pairs, bags, swaps.share, denied)
     roles, wordings = _roles(linked, pairs, bags), _shared_wordings(pairs, bags)
     rates = (np.count_nonzero(bags.facts[:, 1:], axis=0) + 0.5) / len(pairs.candidates)
-    if encoder is None:  # its states have seen the whole window
+    varied = wordings[1] >= VARIED
+    if varied and encoder is None:  # an encoder's states have seen the whole window
         bags, seen, sources = with_crops(bags, seen, np.random.default_rng(seed))
         denied = denied[sources]
 
@@ -203,7 +204,7 @@ def learn_network(
     training = TrainerSettings(settings.epochs or _EPOCHS, device=device, learning_rate=_RATE)
     steps = _FEWEST_STEPS, _HURRIED if study.large and not settings.epochs else np.inf
     # A second network helps with unseen wordings, and is worth its time only on a small text.
-    twice = study.tokens <= settings.tokens and wordings[1] >= VARIED
+    twice = study.tokens <= settings.tokens and varied
     count, networks = settings.networks or 1 + twice, []
     for number in range(count):
         with seeded(own := 2 * seed + number):
