@@ -36,7 +36,8 @@ def with_crops(
     before, after = rng.integers(0, _MARGIN + 1, (2, len(at)))
     opens = np.maximum(start[at] - before, text.sentence_offsets[sentence[at]])
     closes = np.minimum(end[at] + after, text.sentence_offsets[sentence[at] + 1])
-    own, new = (2 * at[:, None] + [0, 1]).ravel(), np.arange(2 * len(at))
+    own: np.ndarray = np.stack([2 * at, 2 * at + 1], 1).ravel()
+    new = np.arange(len(own))
     sources = np.append(np.arange(len(bags)), own)
     weights = bags.weights[own] / np.where(related[at], 1, share).repeat(2)
     every = Bags(
