@@ -11,6 +11,12 @@ from dsie_torch.ragged import offsets_of, take_rows
 from dsie_torch.text.text import Text
 
 
+def gaps_of(spans: np.ndarray) -> np.ndarray:
+    starts, ends = spans.transpose(2, 0, 1)
+    first = ends.min(axis=1)
+    return np.stack([first, np.maximum(starts.max(axis=1), first)], 1)
+
+
 @dataclass(frozen=True)
 class Mentions:
     start: np.ndarray  # in the text's tokens
@@ -93,9 +99,7 @@ class Candidates:
     @property
     def gaps(self) -> np.ndarray:
         """[n, (start, end)] the tokens between the arguments; none where they touch or nest."""
-        starts, ends = self.spans.transpose(2, 0, 1)
-        first = ends.min(axis=1)
-        return np.stack([first, np.maximum(starts.max(axis=1), first)], 1)
+        return gaps_of(self.spans)
 
     @property
     def reversed(self) -> torch.Tensor:

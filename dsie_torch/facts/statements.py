@@ -223,7 +223,8 @@ class Judge:
 
     def votes(self, linked: Linked) -> tuple[pd.DataFrame, int]:
         """As `votes_of`; and how many pairs, or single mentions, were scored."""
-        pairs = document_pairs(linked) if self._reads_documents else sentence_pairs(linked)
+        reach = self.reader.skimmer.reach if self.reader.skimmer else None
+        pairs = document_pairs(linked, reach) if self._reads_documents else sentence_pairs(linked)
         doubt = name_doubt(linked, linked.found.confidence)
         parts = in_parts(pairs)
         votes = [votes_of(self.model, self.reader.joiners, linked, part, doubt) for part in parts]

@@ -74,10 +74,11 @@ def votes_of(
     kept = chance >= _FAINT
     arguments, labels = arguments[kept], labels[kept]
     spans = np.stack([linked.found.start[arguments], linked.found.end[arguments]], 2)
+    phrase = phrases(linked.text, spans, spans[:, 0, 0] < spans[:, -1, 0]) if varied else 0 * labels
     columns = {
         "fact": row_keys(*linked.links.keys[arguments].T, labels),
         "wording": wordings(linked.text, spans),
-        "phrase": row_keys(phrases(linked.text, spans), labels),
+        "phrase": row_keys(phrase, labels),
         "chance": chance[kept],
         "label": labels,
     }

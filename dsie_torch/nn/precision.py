@@ -26,13 +26,13 @@ def in_fast_dtype(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, fast_dtype(device) == torch.bfloat16)
 
 
-def usual_size(size: int) -> int:
+def usual_size(size: int, dtype: torch.dtype) -> int:
     """One of a few sizes, a little above. The CPU compiles a bfloat16 kernel for each new shape.
 
-    >>> [usual_size(size) for size in (3, 100, 1_500)]
+    >>> [usual_size(size, torch.bfloat16) for size in (3, 100, 1_500)]
     [16, 112, 1536]
     """
-    step = max(16, (1 << size.bit_length()) // (2 * _SIZES))
+    step = 1 if dtype == torch.float32 else max(16, (1 << size.bit_length()) // (2 * _SIZES))
     return -(-size // step) * step
 
 
@@ -44,7 +44,7 @@ class Dense(nn.Linear):
         if dtype == torch.float32:
             return super().forward(values)
         values = values.to(dtype)
-        if spare := usual_size(rows) - rows:
+        if spare := usual_size(rows, dtype) - rows:
             values = torch.cat([values, values.new_zeros(spare, values.shape[1])])
         bias = None if self.bias is None else self.bias.to(dtype)
         result = nn.functional.linear(values, self.weight.to(dtype), bias)

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from dsie_torch.data.bags import Bags
+from dsie_torch.reading.pairs import either_way
 
 _CLOSE, _MARGIN = 10, 3  # the most tokens between the names, and on each side of them
 _UNLISTED = 3  # crops of unrelated pairs, for each of a related one
@@ -28,8 +29,9 @@ def with_crops(
     start, end = closest.spans[:, :, 0].min(axis=1), closest.spans[:, :, 1].max(axis=1)
     sentence = text.sentence_of(start)
     close = (sentence == text.sentence_of(end - 1)) & (np.diff(closest.gaps)[:, 0] <= _CLOSE)
-    related = bags.facts.reshape(len(close), -1).any(axis=1)
-    close &= (close & related).sum() <= _ENOUGH
+    related = either_way(bags.facts)[::2]
+    if (close & related).sum() > _ENOUGH:
+        return bags, seen, np.arange(len(bags))
     wanted = seen[::2] * close * ~related
     share = min(1, _UNLISTED * (close & related).sum() / max(wanted.sum(), 1))
     at = np.flatnonzero(rng.random(len(close)) < np.where(related, close, share * wanted))

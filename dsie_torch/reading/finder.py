@@ -24,6 +24,7 @@ from dsie_torch.reading.tokens import TokenNetwork, Windows, in_batches, trainer
 from dsie_torch.settings import TrainerSettings
 from dsie_torch.table import Table
 from dsie_torch.text.naming import is_word
+from dsie_torch.text.spellings import capitals_of
 from dsie_torch.text.text import Text
 
 _KINDS = 4  # of span, each with edges of its own, so that one name may lie in another
@@ -32,25 +33,30 @@ _LOWEST = 0.15  # confidence that is kept
 _LACKED, _LACKED_BY_FEW = 0.1, 0.04
 _FORGETTING, _ROLE_WEIGHT = 0.5, 0.3
 _TRAINING, _FEWEST_STEPS = TrainerSettings(epochs=6, learning_rate=4e-3), 500
-_TOKENS_A_CALL, _MOST_TYPED = 8_000, 20_000
+_TOKENS_A_CALL, _MOST_TYPED = 6_000, 20_000
 _ROLE_DISTANCE, _FEWEST_NAMES = 0.8, 5
-_ENOUGH_NAMES = 50  # to show that something never occurs in one
+_ENOUGH_NAMES = 50  # to show that something hardly occurs in one
+_STRAYS, _DOUBT = 0.1, 10  # of a role's names and so many more, those that may be in lower case
+_PARTICLE, _EVERYDAY = 3, 0.6  # letters at most, as in `van`; of a word's uses, those in lower case
 _NO_NAME, _UNLISTED, _NAME, _NO_SPAN = range(4)
 
 
-def _lower_case(words: list[str]) -> np.ndarray:
-    return np.array([word.islower() for word in words], bool)
+def _small_letters(words: list[str]) -> np.ndarray:
+    """The length of each that is in lower case, or 0."""
+    return np.array([len(word) * word.islower() for word in words], np.int32)
 
 
-def _in_lower_case(text: Text) -> np.ndarray:
-    return text.per_word(_lower_case)[text.tokens]
+def _capitalised(text: Text, names: Found, roles: np.ndarray) -> bool:
+    """Whether each role's names have capitals, but for slips and the odd `Amazon.com`."""
+    small = text.per_word(_small_letters)[text.tokens[[names.start, names.end - 1]]].any(axis=0)
+    return bool((roles[small].sum(axis=0) < _STRAYS * (roles.sum(axis=0) + _DOUBT)).all())
 
 
 class LearnedFinder(MentionFinder):
     """Scores every span of up to `longest` tokens, and guesses the roles that it has in the table.
 
-    Roles that the same names take form a type. If `capitalised`, the table has shown that no name
-    starts or ends with a word in lower case.
+    Roles that the same names take form a type. If `capitalised`, the table has shown that a name
+    has no word in lower case, but for a particle inside it.
     """
 
     type_of_role: torch.Tensor
@@ -103,13 +109,16 @@ class LearnedFinder(MentionFinder):
     def forward(self, text: Text, asked: Found | None = None) -> Found:
         """The `asked` spans come back too, however unlikely, with a confidence and a type."""
         asked, word = (asked or Found.of(*np.empty((2, 0), int))).in_order(), is_word(text)
-        word = word & ~(self.capitalised & _in_lower_case(text))
+        small = text.per_word(_small_letters)[text.tokens] * self.capitalised
+        word, foreign = word & (small == 0), np.append(0, (small > _PARTICLE).cumsum())
         every, parts = np.stack([text.windows[:-1], text.windows[1:]], 1), []
         for ranges in in_batches(every, _TOKENS_A_CALL):
             windows, origin = Windows(text, ranges), ranges[0, 0]
             odds, states = self.scores(windows)
             chance = odds.sigmoid().cpu().numpy() * self.possible(windows, word[windows.positions])
             start, extra = np.nonzero(chance >= _LOWEST)
+            plain = foreign[origin + start] == foreign[origin + start + extra]
+            start, extra = start[plain], extra[plain]
             own = slice(*np.searchsorted(asked.start, [origin, ranges[-1, 1]]))
             start = np.append(start, asked.start[own] - origin)
             extra = np.append(extra, asked.end[own] - asked.start[own] - 1)
@@ -213,12 +222,14 @@ def learn_finder(
     tokens.swaps = Swaps(
         text, tokens.lexicon, np.stack([names.start, names.end], 1), matches.entity[at]
     )
-    lower = _in_lower_case(text)[[names.start, names.end - 1]].any()
     enough = len(np.unique(matches.entity[at])) >= _ENOUGH_NAMES
-    finder = LearnedFinder(tokens, longest, sides, bool(enough and not lower))
-    lesson = _Lesson(
-        finder, text, names, roles, _targets(len(text.tokens), longest, matches, believed, nested)
-    )
+    finder = LearnedFinder(tokens, longest, sides, enough and _capitalised(text, names, roles))
+    targets = _targets(len(text.tokens), longest, matches, believed, nested)
+    if finder.capitalised:  # an opening capital does not make `Former` a part of `Acme`
+        before = names.start[names.start > 0] - 1
+        before = before[tokens.lexicon.vectors_of(text, text.tokens[before])[:, -1] > _EVERYDAY]
+        targets[before[capitals_of(text, before) > 0], 1:] = _NO_NAME
+    lesson = _Lesson(finder, text, names, roles, targets)
     ranges, each = text.windows[windows[:, None] + [0, 1]], np.arange(len(windows))
     whole = Mentions(ranges[:, 0], ranges[:, 1], each, np.full(len(each), -1), [], [])
     candidates = Candidates(text, whole, each[:, None], ranges)

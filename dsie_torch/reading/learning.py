@@ -19,7 +19,7 @@ from dsie_torch.reading.finder import learn_finder
 from dsie_torch.reading.known_names import KnownNames
 from dsie_torch.reading.matching import in_longer_names, match
 from dsie_torch.reading.network import VARIED, Layout, PairNetwork, TwoNetworks
-from dsie_torch.reading.pairs import Pairs, document_pairs, labelled, taken
+from dsie_torch.reading.pairs import Pairs, document_pairs, either_way, labelled, taken
 from dsie_torch.reading.reader import Linked
 from dsie_torch.reading.roles import Roles
 from dsie_torch.reading.study import Study
@@ -142,7 +142,7 @@ def _weighted(
     pair, listed = KeyTable().add(row_keys(*bags.pairs.T)), bags.facts.any(axis=1)
     # A pair that fills the text is stated in few of its windows, and must not drown the others.
     weights = np.where(listed, np.bincount(pair)[pair] ** -_REPEATS, 1)
-    related = listed.reshape(-1, 2).any(axis=1).repeat(2)
+    related = either_way(bags.facts)
     # A table is filled a source at a time, so a window with none of its facts may hold new ones.
     unread = np.bincount(bags.groups, listed)[bags.groups] == 0
     # But if the others are few, or hold only the table's pairs, they alone would mislead.
@@ -154,8 +154,8 @@ def _weighted(
     sentences = linked.text.sentence_of(linked.found.start[pairs.firsts])
     seen = np.where(related | (np.diff(sentences)[:, 0] == 0), 1, _FAR_SHARE)
     seen = seen * np.where(related, 1, np.array(_KNOWN_SHARES)[bags.known])
-    wrong = denied.any(axis=1)  # a verdict is as sure as a listed fact, wherever it stands
-    weights[wrong], seen[wrong.reshape(-1, 2).any(axis=1).repeat(2)] = 1, 1
+    # A verdict is as sure as a listed fact, wherever it stands.
+    weights[denied.any(axis=1)], seen[either_way(denied)] = 1, 1
     return replace(bags, weights=(weights / seen).astype(np.float32)), seen
 
 

@@ -110,11 +110,17 @@ class Linker(Component):
         whole, short = (_spellings(text, found.start, end, table) for end in (found.end, bare))
         spellings, said = np.where(whole >= 0, whole, short), table.find_names(found.ids)
         said = np.append(said, -1)[found.id]
-        entities = table.settled(text.document_of(found.start), np.where(said < 0, spellings, said))
+        documents = text.document_of(found.start)
+        entities = table.settled(documents, np.where(said < 0, spellings, said))
         keys[entities >= 0] = table.keys[entities[entities >= 0]]
         full = self.antecedents(text, found, Links(np.arange(len(found)), keys, entities), table)
         # The table may know only the short form, as it knows `CDDP`.
         lent = np.flatnonzero((entities >= 0) & (entities[full] < 0))
+        # A surname may be a town's name too, so it needs a partner from the table.
+        last = text.tokens[bare - 1]
+        surname = (bare - found.start == 1) & (last == last[full])
+        places = np.stack([documents, entities], 1)
+        lent = lent[~surname[lent] | (table.support(places[entities >= 0], places[lent])[1] > 0)]
         entities[full[lent]], keys[full[lent]] = entities[lent], keys[lent]
         return Links(full, keys[full], entities[full])
 

@@ -146,7 +146,7 @@ class PairNetwork(Scorer):
         novelty: of the passages in which its pairs stand close, those with a wording of their own.
     """
 
-    rows_a_call, reads_documents = 16_000, True
+    rows_a_call, reads_documents = 4_000, True
 
     def __init__(
         self, tokens: TokenNetwork, labels: int, wordings: np.ndarray, novelty: float

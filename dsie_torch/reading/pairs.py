@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dsie_torch.data.bags import Bags
-from dsie_torch.data.candidates import Candidates
+from dsie_torch.data.candidates import Candidates, gaps_of
 from dsie_torch.jit import kernel
 from dsie_torch.keys import KeyTable, row_keys, span_keys
 from dsie_torch.ragged import offsets_of, row_of_each, take_rows
@@ -37,7 +37,7 @@ class Pairs(NamedTuple):
 
 @kernel
 def _closest(
-    spans: np.ndarray, sentences: np.ndarray, entities: np.ndarray, bounds: np.ndarray
+    spans: np.ndarray, sentences: np.ndarray, entities: np.ndarray, bounds: np.ndarray, reach: int
 ) -> np.ndarray:
     """[n, (earlier, later, window, opens a bag)] for each window's pairs of entities.
 
@@ -53,7 +53,7 @@ def _closest(
         for later in range(own, limit):
             for earlier in range(max(begin, later - NEIGHBOURS), later):
                 one, other = local[entities[earlier]], local[entities[later]]
-                if one != other:
+                if one != other and sentences[later, 0] - sentences[earlier, 1] <= reach:
                     gap = max(spans[later, 0] - spans[earlier, 1], -1) + 1
                     gap += _OTHER_SENTENCE * (sentences[later, 0] > sentences[earlier, 1])
                     pair = min(one, other) * (limit - begin) + max(one, other)
@@ -94,13 +94,18 @@ def _both_ways(linked: Linked, ends: np.ndarray, windows: np.ndarray, offsets: n
     return Pairs(linked.candidates(arguments, windows[rows]), offsets)
 
 
-def document_pairs(linked: Linked) -> Pairs:
-    """For every two entities of a window, their closest mentions."""
+def either_way(cells: np.ndarray) -> np.ndarray:
+    """bool [bags] It, or its reverse beside it, has any of the [bags, labels] cells."""
+    return cells.any(axis=1).reshape(-1, 2).any(axis=1).repeat(2)
+
+
+def document_pairs(linked: Linked, reach: int | None = None) -> Pairs:
+    """For every two entities of a window, their closest mentions within so many sentences."""
     text, found, windows = linked.text, linked.found, read_windows(linked.text)
     spans = np.stack([found.start, found.end], 1)
     edges = np.stack([windows[:, 0], text.windows[:-1], windows[:, 1]], 1)
     bounds, sentences = np.searchsorted(found.start, edges), text.sentence_of(spans - [0, 1])
-    rows = _closest(spans, sentences, linked.mentions.entity, bounds)
+    rows = _closest(spans, sentences, linked.mentions.entity, bounds, reach or len(text.tokens))
     offsets = np.append(np.flatnonzero(rows[:, 3]), len(rows))
     return _both_ways(linked, rows[:, :2], windows[rows[:, 2]], offsets)
 
@@ -127,11 +132,9 @@ def wordings(text: Text, spans: np.ndarray) -> np.ndarray:
     return span_keys(text.per_word(PLAIN.of_words)[:, 0][text.tokens], start, end)
 
 
-def phrases(text: Text, spans: np.ndarray) -> np.ndarray:
-    """A key for the order of [n, 2, 2] spans and the words between them."""
-    start, end = spans[:, :, 1].min(axis=1), spans[:, :, 0].max(axis=1)
-    between = span_keys(forms_of(text)[text.tokens], start, np.maximum(start, end))
-    return row_keys(between, spans[:, 0, 0] < spans[:, -1, 0])
+def phrases(text: Text, spans: np.ndarray, forward: np.ndarray) -> np.ndarray:
+    """A key for the words between [n, 2, 2] spans, and for whether the head comes first."""
+    return row_keys(span_keys(forms_of(text)[text.tokens], *gaps_of(spans).T.copy()), forward)
 
 
 def taken(pairs: Pairs, bags: np.ndarray) -> Pairs:

@@ -22,6 +22,7 @@ _SLOTS, _FEWEST_USES = 1 << 18, 3  # of hashed features
 _PENALTY, _ROUNDS, _FOLDS, _CLASSES = 10.0, 40, 4, 128
 _TELLING, _LIKELY = 0.6, 0.5  # chances, from which a passage is wholly wanted; and counts as lost
 _LOST, _LOST_OF_ONE = 0.04, 0.1  # of the likely passages; and of those of any one relation
+_LOST_TO_REACH = 0.25  # as many again, of those whose names lie furthest apart
 _MOST_READ = 0.8  # of the tokens, above which skimming saves too little
 _NAME = 4  # tokens on each side of a word that may spell out its name
 
@@ -105,6 +106,13 @@ def _fitted(features: sparse.csr_array, targets: np.ndarray) -> np.ndarray:
     return weights
 
 
+def _lowest_kept(merits: np.ndarray, labels: np.ndarray, share: float) -> float:
+    """The cut that loses this `share` of the passages that may be lost."""
+    groups = [(merits[labels == label], _LOST_OF_ONE) for label in np.unique(labels)]
+    groups = [(own, lost) for own, lost in groups if len(own) >= 1 / lost] + [(merits, _LOST)]
+    return float(min(np.quantile(own, share * lost, method="lower") for own, lost in groups))
+
+
 class Heard(NamedTuple):
     """The votes that a reader gave for a whole text."""
 
@@ -141,6 +149,7 @@ class Skimmer:
     classes: Classes
     weights: np.ndarray
     cut: float  # the least score of a sentence that is read
+    reach: int | None = None  # the most sentences by which the names of a pair lie apart
 
     @classmethod
     def of(cls, parts: Sequence[Heard], lexicon: Lexicon | None) -> Skimmer | None:
@@ -160,12 +169,11 @@ class Skimmer:
         for fold in range(_FOLDS):
             weights.append(_fitted(features[folds != fold], targets[folds != fold]))
             unseen[folds == fold] = features[folds == fold] @ weights[-1]
-        needed, labels = unseen[sentences[likely]].min(axis=1), labels[likely]
-        groups = [(needed[labels == label], _LOST_OF_ONE) for label in np.unique(labels)]
-        groups = [group for group in groups if len(group[0]) >= 1 / _LOST_OF_ONE]
-        cut = min(np.quantile(*group, method="lower") for group in [*groups, (needed, _LOST)])
+        sentences, labels = sentences[likely], labels[likely]
+        cut = _lowest_kept(unseen[sentences].min(axis=1), labels, 1)
+        reach = max(1, -int(_lowest_kept(-np.ptp(sentences, axis=1), labels, _LOST_TO_REACH)))
         read = np.average(unseen >= cut, weights=np.diff(text.sentence_offsets))
-        return cls(classes, np.mean(weights, axis=0), float(cut)) if read <= _MOST_READ else None
+        return cls(classes, np.mean(weights, axis=0), cut, reach) if read <= _MOST_READ else None
 
     def __call__(self, shard: Shard, matches: Matches | None) -> Skimmed:
         """With only the chosen sentences, and as much of the others as links their names."""

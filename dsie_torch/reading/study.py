@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dsie_torch.data.candidates import gaps_of
 from dsie_torch.errors import InputError
-from dsie_torch.keys import row_keys, span_keys
+from dsie_torch.keys import row_keys
 from dsie_torch.ragged import offsets_of, row_of_each, take_rows
-from dsie_torch.reading.lexicon import Lexicon, forms_of
+from dsie_torch.reading.lexicon import Lexicon
 from dsie_torch.reading.matching import Matches, Trust, match, uses_of
 from dsie_torch.reading.mentions import Found, Shard, Spool
-from dsie_torch.reading.pairs import wordings
+from dsie_torch.reading.pairs import phrases, wordings
 from dsie_torch.shards import Workers, map_shards
 from dsie_torch.table import Table
 from dsie_torch.text.language import has_stemmer, language_of
@@ -109,14 +110,12 @@ def _meetings(text: Text, matches: Matches, table: Table, number: int) -> pd.Dat
         np.stack([matches.start[at], matches.end[at]], 2),
         text.window_of(matches.start[at[:, 0]]),
     )
-    gaps = spans[:, 0, 1], np.maximum(spans[:, 0, 1], spans[:, 1, 0])
-    between = span_keys(forms_of(text)[text.tokens], *gaps)
     columns = {
         "pair": _pair_keys(matches.entity[at]),
         "far": text.sentence_of(spans[:, 1, 0]) > text.sentence_of(spans[:, 0, 1] - 1),
         "wording": wordings(text, spans),
-        "between": row_keys(between, table.tuples.find(row_keys(*matches.entity[at].T)) >= 0),
-        "gap": gaps[1] - gaps[0],
+        "between": phrases(text, spans, table.tuples.find(row_keys(*matches.entity[at].T)) >= 0),
+        "gap": np.diff(gaps_of(spans))[:, 0],
         "lowered": matches.lowered[at].any(axis=1),
         "nested": ~matches.outermost[at].all(axis=1),
         "shard": np.full(len(at), number),

@@ -26,7 +26,7 @@ _STEPS = 1, 2, 4  # between the tokens that each layer joins
 _DROPOUT, _DECAY = 0.25, 0.05
 # Embeddings are scaled down, and so learn slowly: at full speed they learn the table by heart.
 _EMBEDDING_SCALE = 0.2
-_STRETCH = 64  # tokens that the LSTM reads at once
+_STRETCH, _STRETCHES = 64, 40  # tokens that the LSTM reads in a row; rows that it reads at once
 _BATCH, _SMALLEST_BATCH, _STEPS_AN_EPOCH = 1_500, 400, 80  # tokens
 
 Draw = Callable[[np.random.Generator], np.ndarray]  # bool [bags] those that an epoch sees
@@ -64,9 +64,9 @@ def _table(lexicon: Lexicon, device: torch.device) -> torch.Tensor:
     return torch.from_numpy(lexicon.padded).to(device, fast_dtype(device))
 
 
-def _filled(rows: np.ndarray) -> np.ndarray:
+def _filled(rows: np.ndarray, dtype: torch.dtype) -> np.ndarray:
     """With spare rows, at least one, so that `Dense` need not copy what they select."""
-    return np.pad(rows, ((0, usual_size(len(rows) + 1) - len(rows)), (0, 0)))
+    return np.pad(rows, ((0, usual_size(len(rows) + 1, dtype) - len(rows)), (0, 0)))
 
 
 def _normed(norm: nn.Module, states: torch.Tensor) -> torch.Tensor:
@@ -97,13 +97,22 @@ class TokenNetwork(Component):
         place = windows.behind % -(-lengths // -(-lengths // _STRETCH))
         stretch = (place == 0).cumsum() - 1
         sizes, read = np.bincount(stretch), []
-        shape = usual_size(4 * len(sizes)) // 4, usual_size(int(sizes.max()))
+        # Those of about one size share a block, which spares most of the padding.
+        count = max(1, len(sizes) // _STRETCHES) if states.is_cpu else 1
+        origins, shapes, areas = np.zeros_like(sizes), [], list[int]()
+        for block in np.array_split(np.argsort(sizes, kind="stable"), count):
+            rows = usual_size(4 * len(block), states.dtype) // 4
+            shapes.append((rows, steps := usual_size(int(sizes[block[-1]]), states.dtype), -1))
+            origins[block] = sum(areas) + steps * np.arange(len(block))
+            areas.append(rows * steps)
         # Padding comes last in both directions, so that no state depends on the rest of its batch.
         for lstm, own in zip(self.memory, (place, sizes[stretch] - 1 - place), strict=True):
-            cells = self.tensor(stretch * shape[1] + own)
-            padded = states.new_zeros(shape[0] * shape[1], self.width).index_copy_(0, cells, states)
+            cells = self.tensor(origins[stretch] + own)
+            padded = states.new_zeros(sum(areas), self.width).index_copy_(0, cells, states)
             with in_fast_dtype(states.device):
-                read.append(lstm(padded.view(*shape, -1))[0].flatten(0, 1).index_select(0, cells))
+                blocks = map(torch.Tensor.view, padded.split(areas), shapes, strict=True)
+                outputs = [lstm(block)[0].flatten(0, 1) for block in blocks]
+            read.append(torch.cat(outputs).index_select(0, cells))
         return torch.cat(read, 1).to(states.dtype)
 
     def tensor(self, array: np.ndarray) -> torch.Tensor:
@@ -115,8 +124,8 @@ class TokenNetwork(Component):
             tokens = self.swaps(tokens, windows.positions, row_of_each(windows.offsets))
         first, size = windows.behind == 0, len(tokens)
         ids = self.tensor(self.lexicon.ids_of(text, tokens, windows.positions, first))
-        rows = self.tensor(_filled(self.lexicon.rows_of(text, tokens, first)))
         table, kept = _table(self.lexicon, ids.device), (ids > 0).float()
+        rows = self.tensor(_filled(self.lexicon.rows_of(text, tokens, first), table.dtype))
         vectors = table.index_select(0, rows[:, 0])
         pairs = table.index_select(0, rows[:, 1:].flatten()).view(len(rows), -1)
         if self.training:
@@ -144,13 +153,14 @@ class TokenNetwork(Component):
         """
         states, share = self.embedded(windows, forgetting), _DROPOUT * self.training
         states, own = states if more is None else states + more.to(states), np.arange(len(states))
-        spare = usual_size(len(own) + 1) - 1  # the last row stands for all beyond a window
+        spare = usual_size(len(own) + 1, states.dtype) - 1  # stands for all beyond a window
         states = nn.functional.pad(states, (0, 0, 0, spare + 1 - len(own)))
         states = self.entry(dropped(_normed(self.norms[-1], states), share))
         for step, layer, norm in zip(_STEPS, self.layers, self.norms, strict=False):
             before = np.where(windows.behind >= step, own - step, spare)
             after = np.where(windows.ahead >= step, own + step, spare)
-            normed, near = _normed(norm, states), _filled(np.stack([before, own, after], 1))
+            normed = _normed(norm, states)
+            near = _filled(np.stack([before, own, after], 1), states.dtype)
             normed[spare] = 0
             joined = normed.index_select(0, self.tensor(near.ravel())).view(len(near), -1)
             states = states + dropped(layer(joined).relu_(), share)

@@ -90,7 +90,7 @@ def test_a_phrase_counts_by_the_facts_that_share_it_and_not_by_its_repeats():
 def test_a_phrase_is_the_order_of_two_names_and_the_words_between():
     text = Text.of(["Ana of Oslo met Bo Li Of Rome and Cy in Bern"])
     spans = np.array([[[0, 1], [2, 3]], [[4, 6], [7, 8]], [[2, 3], [0, 1]], [[9, 10], [11, 12]]])
-    first, alike, *others = phrases(text, spans)
+    first, alike, *others = phrases(text, spans, spans[:, 0, 0] < spans[:, 1, 0])
     assert first == alike and len({first, *others}) == 3
 
 
