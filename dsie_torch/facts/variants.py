@@ -3,9 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import combinations, permutations
+from functools import cache
+from itertools import combinations, pairwise, permutations
 
 import pandas as pd
+from nicknames import NickNamer
 from rapidfuzz import fuzz
 
 from dsie_torch.text.forms import SHORT, initials, other_forms
@@ -14,6 +16,7 @@ from dsie_torch.text.naming import Naming, name_key
 _WORD = re.compile(r"[^\s,.]+")
 _MOST_WORDS, _MOST_ALIKE = 6, 50
 _LIKENESS = 80  # of 100
+_PARTICLE, _ROOT = 4, 5  # letters
 
 
 def _parts(words: list[str]) -> Iterator[str]:
@@ -34,11 +37,15 @@ def _shortened(name: str) -> Iterator[tuple[str, bool]]:
         words = _WORD.findall(whole)
         if 1 < len(words) <= _MOST_WORDS:
             yield from ((part, True) for part in _parts(words))
+            for letters in initials(" ".join(words[1:])) if words[0].islower() else ():
+                yield f"{words[0]} {letters}", False  # `director, CIA`
 
 
 def differ_in_capitals(short: str, long: str) -> bool:
-    """Whether the words that only one of two names has are all capitalised."""
+    """Whether the words that only one of two names has are capitalised, or inside a full name."""
     own = set(_WORD.findall(short)) ^ set(_WORD.findall(long))
+    if short.istitle() and short == outer_words(long):
+        own = {word for word in own if len(word) > _PARTICLE}
     return short[0].isupper() and all(word[0].isupper() or word == "&" for word in own)
 
 
@@ -79,16 +86,39 @@ def _inflected(names: Sequence[str], naming: Naming) -> Iterator[tuple[int, int]
                 yield from ((one, other), (other, one))
 
 
-def _familiar(names: Sequence[str]) -> Iterator[tuple[int, int]]:
-    """`Ken Holt` for `Kenneth Holt`, and `Jamie Holt` for `James Holt`."""
-    groups: dict[tuple[str, str], list[tuple[int, str]]] = defaultdict(list)
+def _reordered(names: Sequence[str]) -> Iterator[tuple[int, int]]:
+    """Where words inflect, `Belgian police` and `police of Belgium` have the same roots."""
+    groups: dict[tuple[str, ...], list[tuple[int, list[str]]]] = defaultdict(list)
     for at, name in enumerate(names):
-        if len(words := name.split()) == 2 and all(map(str.istitle, words)):
-            groups[words[0][:3], words[1]].append((at, words[0]))
+        roots = [name_key(word)[:_ROOT] if word.isalpha() else word for word in _WORD.findall(name)]
+        groups[*sorted(roots)].append((at, roots))
+    for group in groups.values():
+        for (one, order), (other, another) in permutations(group[:_MOST_ALIKE], 2):
+            if order != another and not (names[one].istitle() and names[other].istitle()):
+                yield one, other
+
+
+_nicknames = cache(NickNamer)
+
+
+def _is_familiar(pet: str, given: str) -> bool:
+    if given.startswith(pet):
+        return len(given) > len(pet) + 1 > 3
+    # The list is generous, and has `bill` for `robert`. So the two must also sound alike.
+    alike = not {*pairwise(pet)}.isdisjoint(pairwise(given))
+    return alike and given in _nicknames().canonicals_of(pet)
+
+
+def _familiar(names: Sequence[str]) -> Iterator[tuple[int, int]]:
+    """`Ken Holt` for `Kenneth J. Holt`, and `Bob Holt` for `Robert Holt`."""
+    groups: dict[str, list[tuple[int, str]]] = defaultdict(list)
+    for at, name in enumerate(names):
+        words = [word for word in _WORD.findall(name) if len(word) > 1]
+        if len(words) == 2 and words[0].istitle() and words[1][0].isupper():
+            groups[words[1]].append((at, words[0].lower()))
     for group in groups.values():
         for (short, pet), (long, given) in permutations(group[:_MOST_ALIKE], 2):
-            cut = given.startswith(pet) and len(given) > len(pet) + 1
-            if cut or (given[:3] + "ie" == pet != given):
+            if _is_familiar(pet, given):
                 yield short, long
 
 
@@ -114,7 +144,7 @@ def variants(names: Sequence[str], naming: Naming, others: pd.Series | None = No
         rows += [(acronyms[own], at, False) for own in sorted(letters)]
     rows += [(*pair, False) for pair in _familiar(names)]
     if naming.stemmer:
-        rows += [(*pair, False) for pair in _inflected(names, naming)]
+        rows += [(*pair, False) for pair in (*_inflected(names, naming), *_reordered(names))]
     pairs = pd.DataFrame(rows, columns=["short", "long", "part"])
     pairs = pairs.astype({"short": int, "long": int, "part": bool}).query("short != long")
     return pairs.groupby(["short", "long"], as_index=False)["part"].all()

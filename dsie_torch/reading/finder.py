@@ -116,7 +116,7 @@ class LearnedFinder(MentionFinder):
             windows, origin = Windows(text, ranges), ranges[0, 0]
             odds, states = self.scores(windows)
             chance = odds.sigmoid().cpu().numpy() * self.possible(windows, word[windows.positions])
-            start, extra = np.nonzero(chance >= _LOWEST)
+            start, extra = np.nonzero(chance > _LOWEST)
             plain = foreign[origin + start] == foreign[origin + start + extra]
             start, extra = start[plain], extra[plain]
             own = slice(*np.searchsorted(asked.start, [origin, ranges[-1, 1]]))

@@ -7,6 +7,7 @@ looks like an abbreviation or cased text goes on in lower case. Only the documen
 # ruff: noqa: SIM905
 
 import re
+from functools import lru_cache
 
 import numpy as np
 
@@ -51,6 +52,7 @@ _WITH_SPACE, _WITHOUT_SPACE = "!?\u061f\u06d4\u0589\u1362", "。\uff01\uff1f\uff
 _CLOSERS = "\"')]}\u2019\u201d\u201c\u00bb\u00ab\u300d\u300f\uff09"
 
 
+@lru_cache(1 << 18)  # most words of a shard were in the one before it
 def _flags(word: str) -> int:
     first = word[0]
     if not first.isalpha():

@@ -11,6 +11,7 @@ import torch
 
 from dsie_torch import Extractor, InputError, extract
 from dsie_torch.facts.missing_names import hints
+from dsie_torch.facts.variants import variants
 from dsie_torch.io.documents import Document
 from dsie_torch.nn import Model, Scorer
 from dsie_torch.reading import Found, MentionFinder
@@ -78,13 +79,29 @@ def test_a_fact_is_one_row_however_its_documents_spell_it(other):
 
 def test_a_familiar_or_padded_name_repeats_a_known_fact():
     facts = ["Kenneth Holt|joined|Acme Corporation", "James Quill|joined|Acme Corporation"]
-    names = "Ken Holt", "Jamie Quill", "Kendra Holt"
+    facts += ["Robert Dahl|joined|Acme Corporation"]
+    names = "Ken Holt", "Jamie Quill", "Kendra Holt", "Bob Dahl", "Bill Dahl"
     docs = [*(f"{name} joined Acme." for name in names), "James Quill joined Acme Chairman."]
     assert rows(run(docs, facts), "head", "in_kb") == [
+        ("Bill Dahl", False),
         ("James Quill", True),
         ("Kendra Holt", False),
         ("Kenneth Holt", True),
+        ("Robert Dahl", True),
     ]
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "same"),
+    [
+        ("Полиция Бельгии", "бельгийская полиция", True),
+        ("директора ЦРУ", "директор Центрального разведывательного управления", True),
+        ("Полиция Бельгии", "польская полиция", False),
+        ("Иван Петров", "Петр Иванов", False),
+    ],
+)
+def test_a_phrase_may_be_reordered_or_hold_initials(one, other, same):
+    assert variants([one, other], Naming("ru")).empty != same
 
 
 def test_a_short_form_means_what_the_other_documents_say():

@@ -18,6 +18,7 @@ from dsie_torch.reading.mentions import Shard
 from dsie_torch.reading.network import PairNetwork
 from dsie_torch.reading.pairs import document_pairs
 from dsie_torch.reading.pretrained import TokenStates
+from dsie_torch.text.text import Text
 from tests.encoder.tiny import save_tiny_encoder
 from tests.extraction.conftest import ONE_NETWORK, likely, precision_and_recall, stated, triples
 
@@ -75,7 +76,18 @@ def test_a_short_form_brings_the_sentence_that_spells_it_out(extractor):
     ]
 
 
-def test_a_documents_scores_do_not_depend_on_its_neighbours(extractor):
+def test_a_name_has_no_everyday_word_if_the_tables_have_none(extractor, monkeypatch):
+    monkeypatch.setattr("dsie_torch.reading.finder._LOWEST", 0)
+    text = Text.of(["British bank Kestor of Dorvaton fell"])
+    found = extractor.reader.finder(text)
+    assert {*map(text.spell, found.start, found.end)} == {
+        "British", "Kestor", "Dorvaton", "Kestor of Dorvaton",
+    }  # fmt: skip
+
+
+def test_a_documents_scores_do_not_depend_on_its_neighbours(extractor, monkeypatch):
+    monkeypatch.setattr("dsie_torch.reading.tokens._STRETCHES", 2)
+
     def scores(texts):
         linked = extractor.reader(Shard.of([Document("", text) for text in texts]))
         return extractor.model.scores(document_pairs(linked).candidates)

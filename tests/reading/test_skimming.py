@@ -43,6 +43,7 @@ def test_skimming_reads_little_and_keeps_the_facts(skimmed, tmp_path):
     extractor, texts = Extractor.load(tmp_path / "model"), padded(generate_pairs(500, 6))
     some, every = extractor.extract(texts), extractor.extract(texts, skim=False)
     sizes = some.metrics["corpus"]
+    assert extractor.reader.skimmer.reach == 1
     assert sizes["tokens_read"] < 0.4 * sizes["tokens"] == 0.4 * every.metrics["corpus"]["tokens"]
     assert len(likely(some) & likely(every)) >= 0.95 * len(likely(some) | likely(every)) > 50
     for row in some.facts.itertuples():

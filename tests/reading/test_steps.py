@@ -104,6 +104,11 @@ def test_each_pair_of_entities_has_a_bag_that_opens_with_its_closest_mentions(wo
     }
 
 
+def test_pairs_reach_only_so_many_sentences():
+    linked = read(r"Al|Bo|Cy", "Al won. Bo lost. Cy left.")
+    assert {*map(tuple, document_pairs(linked, 1).firsts)} == {(0, 1), (1, 0), (1, 2), (2, 1)}
+
+
 def test_a_long_document_is_read_in_windows_that_part_no_neighbours():
     linked = read(r"N\d+", " ".join(f"Then N{at} came home late." for at in range(600)))
     pairs = document_pairs(linked)
@@ -136,6 +141,13 @@ def test_short_forms_join_their_names(texts, expected):
     linked = read(r"cisplatin|[A-Z]\w+( (of )?[A-Z]\w+)*", *texts, table=table)
     assert linked.names(np.arange(len(linked.found))) == expected
     assert len(set(linked.links.keys)) == len(set(expected))
+
+
+@pytest.mark.parametrize(("place", "shown"), [("Rome", "Mira Bergen"), ("Norway", "Bergen")])
+def test_a_surname_is_the_tables_entity_only_beside_a_partner(place, shown):
+    text = f"Mira Bergen won. Bergen left {place}."
+    linked = read(r"[A-Z]\w+( [A-Z]\w+)?", text, table=table_of(("Bergen", "in", "Norway")))
+    assert linked.names(np.arange(2)) == [shown] * 2
 
 
 def test_a_spelling_that_seldom_meets_a_partner_is_believed_only_beside_one():
