@@ -105,7 +105,7 @@ def _is_familiar(pet: str, given: str) -> bool:
     if given.startswith(pet):
         return len(given) > len(pet) + 1 > 3
     # The list is generous, and has `bill` for `robert`. So the two must also sound alike.
-    alike = not {*pairwise(pet)}.isdisjoint(pairwise(given))
+    alike = pet[0] == given[0] or not {*pairwise(pet)}.isdisjoint(pairwise(given))
     return alike and given in _nicknames().canonicals_of(pet)
 
 
@@ -119,7 +119,7 @@ def _familiar(names: Sequence[str]) -> Iterator[tuple[int, int]]:
     for group in groups.values():
         for (short, pet), (long, given) in permutations(group[:_MOST_ALIKE], 2):
             if _is_familiar(pet, given):
-                yield short, long
+                yield from ((short, long), (long, short))
 
 
 def variants(names: Sequence[str], naming: Naming, others: pd.Series | None = None) -> pd.DataFrame:

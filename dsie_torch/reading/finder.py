@@ -219,16 +219,18 @@ def learn_finder(
     longest = int(np.clip(np.quantile(names.end - names.start, 0.995) + 2, 6, 20))
     sides = [f"{side} of {label}" for side in ("head", "tail") for label in table.labels]
     roles = table.roles_of(matches.entity[at]) > 0
-    tokens.swaps = Swaps(
-        text, tokens.lexicon, np.stack([names.start, names.end], 1), matches.entity[at]
-    )
     enough = len(np.unique(matches.entity[at])) >= _ENOUGH_NAMES
     finder = LearnedFinder(tokens, longest, sides, enough and _capitalised(text, names, roles))
     targets = _targets(len(text.tokens), longest, matches, believed, nested)
-    if finder.capitalised:  # an opening capital does not make `Former` a part of `Acme`
-        before = names.start[names.start > 0] - 1
-        before = before[tokens.lexicon.vectors_of(text, text.tokens[before])[:, -1] > _EVERYDAY]
-        targets[before[capitals_of(text, before) > 0], 1:] = _NO_NAME
+    capital = (capitals_of(text, np.arange(len(text.tokens))) > 0) & finder.capitalised
+    everyday = tokens.lexicon.vectors_of(text, np.arange(len(text.words)))[:, -1] > _EVERYDAY
+    # An opening capital does not make `Former` a part of `Acme`.
+    before = names.start[names.start > 0] - 1
+    targets[before[capital[before] & everyday[text.tokens[before]]], 1:] = _NO_NAME
+    others = np.flatnonzero(capital & ~everyday[text.tokens])
+    spans = np.vstack([np.stack([names.start, names.end], 1), others[:, None] + [0, 1]])
+    entities = np.pad(matches.entity[at], (0, len(others)), constant_values=-1)
+    tokens.swaps = Swaps(text, tokens.lexicon, spans, entities)
     lesson = _Lesson(finder, text, names, roles, targets)
     ranges, each = text.windows[windows[:, None] + [0, 1]], np.arange(len(windows))
     whole = Mentions(ranges[:, 0], ranges[:, 1], each, np.full(len(each), -1), [], [])

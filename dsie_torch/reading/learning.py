@@ -186,9 +186,8 @@ def learn_network(
     progress: bool,
 ) -> tuple[Model, list[EpochReport]]:
     table, entities, found = linked.table, linked.links.entities, linked.found
-    known = np.flatnonzero(table.popularity[entities])
-    spans = np.stack([found.start[known], found.end[known]], 1)
-    swaps = Swaps(linked.text, study.lexicon, spans, entities[known])
+    known = np.where(table.popularity[entities], entities, -1)
+    swaps = Swaps(linked.text, study.lexicon, np.stack([found.start, found.end], 1), known)
     denied = denied_cells(study, linked, pairs)
     bags, seen = _weighted(study, linked, pairs, bags, swaps.share, denied)
     roles, wordings = _roles(linked, pairs, bags), _shared_wordings(pairs, bags)

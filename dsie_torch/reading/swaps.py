@@ -19,19 +19,21 @@ _SHARED = 0.1  # of the names, the share from which a word is part of their form
 
 
 class Swaps:
-    """`spans` [n, 2] are the occurrences in `text` of the table's `entities`."""
+    """`spans` [n, 2] are the names in `text`, and `entities` the table's that they are, or -1.
+
+    Those that it lacks are swapped too, or the commonest would be learned as having no facts.
+    """
 
     def __init__(
         self, text: Text, lexicon: Lexicon, spans: np.ndarray, entities: np.ndarray
     ) -> None:
-        names = len(np.unique(entities))
-        self.share = _MOST_SWAPPED * max(0, 1 - names / max(len(entities), 1) / _VARIED)
+        names, known = len(np.unique(entities[entities >= 0])), np.count_nonzero(entities >= 0)
+        self.share = _MOST_SWAPPED * max(0, 1 - names / max(known, 1) / _VARIED)
         at, offsets = take_rows(spans.ravel(), 2 * np.arange(len(spans)))
         words, size = text.tokens[at], len(text.words)
         uses = np.bincount(text.tokens, minlength=size)
-        owners = np.bincount(
-            np.unique([words, entities[row_of_each(offsets)]], axis=1)[0], minlength=size
-        )
+        cells = np.unique([words, entities[row_of_each(offsets)]], axis=1)
+        owners = np.bincount(cells[0, cells[1] >= 0], minlength=size)
         own = (np.bincount(words, minlength=size) > _OWN * uses) & (
             owners <= max(3, _SHARED * names)
         )
