@@ -101,7 +101,7 @@ def _repeats(facts: Facts, entities: pd.DataFrame, table: Table) -> pd.DataFrame
         differ = shown.index[shown >= np.maximum(2, _PARTS_DIFFER * sizes[shown.index])]
         lone = rows[f"{role}_part"] & rows["label"].isin(differ)
         kept &= ~rows[f"{role}_apart"] & ~lone
-    return rows.loc[kept, ["short", "long"]]
+    return rows.assign(part=rows["head_part"] | rows["tail_part"])[kept]
 
 
 def _survivors(facts: Facts, entities: pd.DataFrame, table: Table) -> np.ndarray:
@@ -117,11 +117,21 @@ def _survivors(facts: Facts, entities: pd.DataFrame, table: Table) -> np.ndarray
         sum(side["listed"].to_numpy(int) for side in sides),
         facts["row"].to_numpy() >= 0,
     )
-    rank, (short, long) = np.argsort(np.lexsort(merits)), pairs.to_numpy().T
+    rank, (short, long) = np.argsort(np.lexsort(merits)), pairs[["short", "long"]].to_numpy().T
     # A name that fits two longer ones, neither a form of the other, could be either.
-    widest = ~np.isin(long, short) | np.isin(row_keys(short, long), row_keys(long, short))
-    sole = np.bincount(short[widest], minlength=len(facts))[short] <= 1
+    equals = np.isin(row_keys(short, long), row_keys(long, short))
+    widest = ~np.isin(long, short[~equals | (rank[short] < rank[long])])
+    rivals = 2 * short + pairs["part"].to_numpy(bool)  # fuller names are no rivals to respellings
+    sole = np.bincount(rivals[widest], minlength=2 * len(facts))[rivals] <= 1
     sole |= facts["row"].to_numpy()[long] >= 0
+    # That matters for a surname. A firm's first word goes to the likeliest, lest it repeat that.
+    likeliest = np.full(len(facts), -1)
+    np.maximum.at(likeliest, short, rank[long])
+    heads, tails = (
+        np.fromiter(map(str.startswith, own[long], own[short], strict=True), bool, len(short))
+        for own in (side["name"].to_numpy() for side in sides)
+    )
+    sole |= heads & tails & (rank[long] == likeliest[short])
     best = rank.copy()
     for one, other in ((short, long), (long, short)):
         np.maximum.at(best, one[sole], rank[other[sole]])

@@ -119,7 +119,7 @@ def _familiar(names: Sequence[str]) -> Iterator[tuple[int, int]]:
     for group in groups.values():
         for (short, pet), (long, given) in permutations(group[:_MOST_ALIKE], 2):
             if _is_familiar(pet, given):
-                yield from ((short, long), (long, short))
+                yield short, long
 
 
 def variants(names: Sequence[str], naming: Naming, others: pd.Series | None = None) -> pd.DataFrame:

@@ -115,6 +115,12 @@ def test_a_surname_that_fits_two_people_stays_apart():
     assert rows(run(docs), "head") == [("Holt",), ("Mira Holt",), ("Tom Holt",)]
 
 
+def test_a_first_word_that_fits_two_firms_repeats_only_the_likelier():
+    docs = [f"Holt joined {name}." for name in ("Acme Tools", "Acme Radio", "Acme")]
+    found = run([*docs, "so Holt joined Acme Tools too."])
+    assert rows(found, "tail") == [("Acme Radio",), ("Acme Tools",)]
+
+
 def test_a_part_of_a_name_is_another_entity_where_the_table_shows_it():
     facts = [f"{town}{more}|joined|Norway" for town in ("Oslo", "Voss") for more in ("", " Bank")]
     docs = ["Bergen joined Norway.", "Bergen Bank joined Norway.", "Oslo and Voss."]

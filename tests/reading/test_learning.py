@@ -59,8 +59,8 @@ def extractor():
             [f"{name}|works_for|Kestor Labs" for name in ("Nora Velt", "Tiva Randoko", "Pia Solm")],
         ),
         (
-            "Nora Velt lives in Dorvaton and Ivo Rand founded Kestor Labs.",
-            ["Nora Velt|lives_in|Dorvaton", "Kestor Labs|founded_by|Ivo Rand"],
+            "Nora Velt lives in Dorvaton and Pia Solm founded Kestor Labs.",
+            ["Nora Velt|lives_in|Dorvaton", "Kestor Labs|founded_by|Pia Solm"],
         ),
     ],
 )
@@ -80,7 +80,7 @@ def test_a_name_has_no_everyday_word_if_the_tables_have_none(extractor, monkeypa
     monkeypatch.setattr("dsie_torch.reading.finder._LOWEST", 0)
     text = Text.of(["British bank Kestor of Dorvaton fell"])
     found = extractor.reader.finder(text)
-    assert {*map(text.spell, found.start, found.end)} == {
+    assert {*map(text.spell, found.start, found.end, strict=True)} == {
         "British", "Kestor", "Dorvaton", "Kestor of Dorvaton",
     }  # fmt: skip
 
