@@ -56,3 +56,9 @@ def dsie(tmp_path):
         )
 
     return run
+
+
+@pytest.fixture
+def hasty_finder(monkeypatch):
+    """For tests that compare runs, and ask nothing of their quality."""
+    monkeypatch.setattr("dsie_torch.reading.finder._FEWEST_STEPS", 100)

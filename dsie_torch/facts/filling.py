@@ -33,15 +33,14 @@ def pivoted(known: pd.DataFrame, facts: pd.DataFrame) -> WideTable:
 def chosen_values(wide: WideTable, table: Table, facts: pd.DataFrame) -> pd.DataFrame:
     """For each blank the best of `facts`, as many as its column's usual cell holds.
 
-    Sure ones may go on, to as many as the fullest cell. A doubtful one with a single wording is
-    often a fluke, and is taken only if there is no other.
+    Sure ones may go on, to as many as the fullest cell. A doubtful one that is said far less
+    often than another is likely a fluke.
     """
     entities = table.find_names(wide.entities).tolist()
     heads = facts["head_entity"].astype(object).where(facts["head_entity"] >= 0, facts["head"])
     places = facts.groupby([heads, facts["relation"].map(label_key)], sort=False).indices
     records, rows = facts[["tail", *_EVIDENCE]].to_numpy(), []
-    sure = facts["score"].to_numpy() >= _SURE
-    attested = sure | (facts["wordings"].to_numpy() > 1)
+    sure, said = facts["score"].to_numpy() >= _SURE, facts["wordings"].to_numpy()
     for column, relation in wide.relations.items():
         cells, key = wide.frame.iloc[:, column].tolist(), label_key(relation)
         sizes = [size for cell in cells if (size := len(values_of(cell)))] or [1]
@@ -50,7 +49,7 @@ def chosen_values(wide: WideTable, table: Table, facts: pd.DataFrame) -> pd.Data
             found = places.get((entity if entity >= 0 else name, key), ())
             if name and len(found) and is_blank(cells[row]):
                 own = row, column, wide.lines[row], name, relation
-                found = [at for at in found if attested[at]] or found[:1]
+                found = found[sure[found] | (2 * said[found] > said[found].max())]
                 chosen = *found[:usual], *(at for at in found[usual:most] if sure[at])
                 rows += [(*own, *records[at]) for at in chosen]
     names = "row", "column", "line", "head", "relation", "tail", *_EVIDENCE

@@ -64,7 +64,7 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture
-def run(cli, folder, tmp_path):  # noqa: F811
+def run(cli, folder, tmp_path, hasty_finder):  # noqa: F811
     keys = f"docs={folder}/docs", f"facts={folder}/facts.csv", "scorer=sparse", "workers=1"
     return lambda *more: cli("extract", *keys, "held_out=0.3", f"out={tmp_path}/out", *more)
 

@@ -38,6 +38,7 @@ def test_facts_do_not_depend_on_where_shards_run(two, inputs, network):
     pd.testing.assert_frame_equal(network.facts, applied.facts)
 
 
+@pytest.mark.usefixtures("hasty_finder")
 def test_two_ranks_share_the_shards_and_the_first_writes(cli, inputs, monkeypatch, tmp_path):  # noqa: F811
     read, statements = [], Judge.statements
     monkeypatch.setattr(Judge, "statements", lambda *own: read.append(1) or statements(*own))
