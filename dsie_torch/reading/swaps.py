@@ -27,7 +27,7 @@ class Swaps:
     def __init__(
         self, text: Text, lexicon: Lexicon, spans: np.ndarray, entities: np.ndarray
     ) -> None:
-        names, known = len(np.unique(entities[entities >= 0])), np.count_nonzero(entities >= 0)
+        names, known = len(np.unique(entities[entities >= 0])), int((entities >= 0).sum())
         self.share = _MOST_SWAPPED * max(0, 1 - names / max(known, 1) / _VARIED)
         at, offsets = take_rows(spans.ravel(), 2 * np.arange(len(spans)))
         words, size = text.tokens[at], len(text.words)
