@@ -35,7 +35,7 @@ _FORGETTING, _ROLE_WEIGHT = 0.5, 0.3
 _TRAINING, _FEWEST_STEPS = TrainerSettings(epochs=6, learning_rate=4e-3), 500
 _TOKENS_A_CALL, _MOST_TYPED = 6_000, 20_000
 _ROLE_DISTANCE, _FEWEST_NAMES = 0.8, 5
-_ENOUGH_NAMES = 50  # to show that something hardly occurs in one
+_ENOUGH_NAMES = 20  # to show that something hardly occurs in one
 _STRAYS, _DOUBT = 0.1, 10  # of a role's names and so many more, those that may be in lower case
 _PARTICLE, _EVERYDAY = 3, 0.6  # letters at most, as in `van`; of a word's uses, those in lower case
 _NO_NAME, _UNLISTED, _NAME, _NO_SPAN = range(4)
