@@ -34,6 +34,7 @@ _DIGIT, _RUN = re.compile(r"\d"), re.compile(r"(.)\1+")
 
 
 def _views(word: str) -> tuple[str, ...]:
+    word = word.replace("\u2019", "'")  # a PDF has the one, and the same text typed the other
     low = _DIGIT.sub("0", word.lower())
     kinds = (
         "X" if one.isupper() else "x" if one.islower() else "o" if one.isalpha() else one

@@ -73,6 +73,11 @@ def test_a_passage_is_cited_by_its_own_page_or_line(tmp_path):
     assert (cited(word, "Olav"), cited(row, "Olav")) == ("d.docx", "e.csv, line 3")
 
 
+def test_a_wide_headline_parts_no_sentence_of_its_column(tmp_path):
+    article = ["Wide " * 14 + "headline", "It bought " + "Northern Yards " * 12 + "today."]
+    assert article[1] in read(tmp_path, {"a.pdf": as_pdf(article, 9)})[0].text.split("\n")
+
+
 def test_a_hyphen_that_ends_a_line_follows_the_spelling_of_the_document(tmp_path):
     lines = "The shipyard is well-known. A ship-", "yard that is as well-", "known is rare."
     data = pdf([[(700 - 12 * at, 10, line) for at, line in enumerate(lines)], []])

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from dsie_torch.facts.scores import scores_of
 from dsie_torch.io.documents import Document
 from dsie_torch.reading import Found, MentionFinder
+from dsie_torch.reading.lexicon import forms_of
 from dsie_torch.reading.lists import learn_joiners, stand_ins
 from dsie_torch.reading.matching import Trust, match, uses_of
 from dsie_torch.reading.mentions import Shard, spooled
@@ -107,6 +108,11 @@ def test_each_pair_of_entities_has_a_bag_that_opens_with_its_closest_mentions(wo
 def test_pairs_reach_only_so_many_sentences():
     linked = read(r"Al|Bo|Cy", "Al won. Bo lost. Cy left.")
     assert {*map(tuple, document_pairs(linked, 1).firsts)} == {(0, 1), (1, 0), (1, 2), (2, 1)}
+
+
+def test_a_typographic_apostrophe_is_the_typed_one_to_the_networks():
+    typed, printed = (Text.of([f"Acme{mark}s chief won{mark}t go"]) for mark in "'’")
+    assert (forms_of(typed)[typed.tokens] == forms_of(printed)[printed.tokens]).all()
 
 
 def test_a_long_document_is_read_in_windows_that_part_no_neighbours():

@@ -83,7 +83,12 @@ def _goes_on(lines: list[_Line], at: int) -> bool:
     apart = above.page == line.page and drop > 1.25 * usual
     if line.text[:1].islower() and not ended(above.text):
         return not apart or drop < 2.5 * size
-    edge = max(one.right for one in near if one is above or abs(one.left - above.left) < 3 * size)
+    # A headline may be wider than its column.
+    edge = max(
+        one.right
+        for one in near
+        if abs(one.left - above.left) < 3 * size and abs(one.height - size) <= 0.2 * size
+    )
     full = above.right + line.first_word + size > edge and above.right - above.left > 10 * size
     return full and not apart
 
