@@ -38,7 +38,7 @@ def _shortened(name: str) -> Iterator[tuple[str, bool]]:
         if 1 < len(words) <= _MOST_WORDS:
             yield from ((part, True) for part in _parts(words))
             for letters in initials(" ".join(words[1:])) if words[0].islower() else ():
-                yield f"{words[0]} {letters}", False  # `director, CIA`
+                yield f"{words[0]} {letters}", False  # the rest by its initials
 
 
 def differ_in_capitals(short: str, long: str) -> bool:

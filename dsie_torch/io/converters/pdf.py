@@ -87,7 +87,7 @@ def _goes_on(lines: list[_Line], at: int) -> bool:
     edge = max(
         one.right
         for one in near
-        if abs(one.left - above.left) < 3 * size and abs(one.height - size) <= 0.2 * size
+        if abs(one.left - above.left) <= 3 * size and abs(one.height - size) <= 0.2 * size
     )
     full = above.right + line.first_word + size > edge and above.right - above.left > 10 * size
     return full and not apart
