@@ -27,6 +27,9 @@ def run(command, folder):
 def example(tmp_path_factory):
     folder = tmp_path_factory.mktemp("docs")
     run(["dsie", "example", "out=example"], folder)
+    news = folder / "example/docs/news.txt"
+    documents = news.read_text().split("\n\n")
+    news.write_text("\n\n".join(documents[: len(documents) // 3]))  # which halves the training
     return folder / "example"
 
 
