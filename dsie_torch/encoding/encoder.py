@@ -13,7 +13,7 @@ from dsie_torch.data.bags import number_rows
 from dsie_torch.data.candidates import Candidates
 from dsie_torch.io.files import StrPath
 from dsie_torch.nn import Component
-from dsie_torch.nn.precision import in_fast_dtype
+from dsie_torch.nn.eight_bits import at_full_speed
 from dsie_torch.ragged import offsets_of, row_of_each, take_rows
 
 _WINDOW = 256  # word pieces; a longer sentence is read in several windows
@@ -91,7 +91,7 @@ class TextEncoder(Component):
             ids = np.full(mask.shape, self.tokenizer.pad_token_id or 0)
             ids[mask] = pieces.ids[places[-1]]
             inputs, real = (torch.as_tensor(part, device=device) for part in (ids, mask))
-            with in_fast_dtype(device):
+            with at_full_speed(self.model):
                 states = self.model(input_ids=inputs, attention_mask=real.long())[0]
             parts.append(states[real].float())
         return torch.cat(parts)[np.argsort(np.concatenate(places))]

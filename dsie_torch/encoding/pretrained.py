@@ -82,6 +82,8 @@ def open_pretrained(
                 output_loading_info=True,
                 **_SAFE,
             )
+            if model._supports_sdpa:
+                model.set_attn_implementation("sdpa")
         # The library would fill both gaps in silence: with noise, and with unknown tokens.
         missing = sorted(key for key in report["missing_keys"] if not key.startswith(UNUSED))
         require(not missing, f"its weights lack {missing[:1]}")

@@ -16,9 +16,19 @@ def _has_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
+def _exact() -> bool:
+    return os.environ.get("DSIE_FLOAT32") == "1"
+
+
 def fast_dtype(device: torch.device) -> torch.dtype:
-    exact = os.environ.get("DSIE_FLOAT32") == "1"
-    return torch.bfloat16 if _has_bfloat16(device) and not exact else torch.float32
+    return torch.bfloat16 if _has_bfloat16(device) and not _exact() else torch.float32
+
+
+def has_only_fast_integers(device: torch.device) -> bool:
+    usable = device.type == "cpu" and torch.cpu._is_avx2_supported()
+    return (
+        usable and torch.backends.mkldnn.is_available() and not (_has_bfloat16(device) or _exact())
+    )
 
 
 def in_fast_dtype(device: torch.device) -> torch.autocast:

@@ -9,6 +9,7 @@ import torch
 from tqdm import tqdm
 
 from dsie_torch.errors import require
+from dsie_torch.nn.eight_bits import at_full_speed
 from dsie_torch.nn.precision import fast_dtype
 from dsie_torch.reading.mentions import Found, MentionFinder
 from dsie_torch.text.text import Text
@@ -35,7 +36,8 @@ class _Frozen:
             batch, order = np.split(order, [_BATCH // lengths[order[0]]])
             rows = {key: [values[at] for at in batch] for key, values in read.items()}
             inputs = self._tokenizer.pad(rows, padding_side="right", return_tensors="pt")
-            chances = self._model(**inputs.to(self._model.device)).logits.float().softmax(-1)
+            with at_full_speed(self._model):
+                chances = self._model(**inputs.to(self._model.device)).logits.float().softmax(-1)
             for at, own in zip(batch.tolist(), chances.cpu().numpy(), strict=True):
                 yield at, read[at], own
 
