@@ -104,6 +104,26 @@ def _repeats(facts: Facts, entities: pd.DataFrame, table: Table) -> pd.DataFrame
     return rows.assign(part=rows["head_part"] | rows["tail_part"])[kept]
 
 
+def _unrivalled(
+    pairs: pd.DataFrame, rank: np.ndarray, facts: Facts, sides: list[pd.DataFrame]
+) -> np.ndarray:
+    """bool [pairs] A name that fits two longer ones, not forms of each other, could be either."""
+    short, long = pairs[["short", "long"]].to_numpy().T
+    equals = np.isin(row_keys(short, long), row_keys(long, short))
+    widest = ~np.isin(long, short[~equals | (rank[short] < rank[long])])
+    rivals = 2 * short + pairs["part"].to_numpy(bool)  # fuller names are no rivals to respellings
+    sole = np.bincount(rivals[widest], minlength=2 * len(facts))[rivals] <= 1
+    sole |= facts["row"].to_numpy()[long] >= 0
+    # That matters for a surname. A firm's first word goes to the likeliest, lest it repeat that.
+    likeliest = np.full(len(facts), -1)
+    np.maximum.at(likeliest, short, rank[long])
+    heads, tails = (
+        np.fromiter(map(str.startswith, own[long], own[short], strict=True), bool, len(short))
+        for own in (side["name"].to_numpy() for side in sides)
+    )
+    return sole | (heads & tails & (rank[long] == likeliest[short]))
+
+
 def _survivors(facts: Facts, entities: pd.DataFrame, table: Table) -> np.ndarray:
     """[facts] The row that stands for each: the table's, else the best attested."""
     pairs = _repeats(facts, entities, table)
@@ -118,20 +138,7 @@ def _survivors(facts: Facts, entities: pd.DataFrame, table: Table) -> np.ndarray
         facts["row"].to_numpy() >= 0,
     )
     rank, (short, long) = np.argsort(np.lexsort(merits)), pairs[["short", "long"]].to_numpy().T
-    # A name that fits two longer ones, neither a form of the other, could be either.
-    equals = np.isin(row_keys(short, long), row_keys(long, short))
-    widest = ~np.isin(long, short[~equals | (rank[short] < rank[long])])
-    rivals = 2 * short + pairs["part"].to_numpy(bool)  # fuller names are no rivals to respellings
-    sole = np.bincount(rivals[widest], minlength=2 * len(facts))[rivals] <= 1
-    sole |= facts["row"].to_numpy()[long] >= 0
-    # That matters for a surname. A firm's first word goes to the likeliest, lest it repeat that.
-    likeliest = np.full(len(facts), -1)
-    np.maximum.at(likeliest, short, rank[long])
-    heads, tails = (
-        np.fromiter(map(str.startswith, own[long], own[short], strict=True), bool, len(short))
-        for own in (side["name"].to_numpy() for side in sides)
-    )
-    sole |= heads & tails & (rank[long] == likeliest[short])
+    sole = _unrivalled(pairs, rank, facts, sides)
     best = rank.copy()
     for one, other in ((short, long), (long, short)):
         np.maximum.at(best, one[sole], rank[other[sole]])

@@ -17,15 +17,17 @@ from dsie_torch.data.candidates import Candidates, Mentions
 from dsie_torch.io.corpus import NA
 from dsie_torch.nn import Model
 from dsie_torch.ragged import row_of_each, take_rows
+from dsie_torch.reading.lexicon import Lexicon
 from dsie_torch.reading.matching import Matches
 from dsie_torch.reading.mentions import Found, MentionFinder
-from dsie_torch.reading.swaps import Swaps
+from dsie_torch.reading.swaps import swaps_for
 from dsie_torch.reading.tokens import TokenNetwork, Windows, in_batches, trainer_for
 from dsie_torch.settings import TrainerSettings
 from dsie_torch.table import Table
 from dsie_torch.text.naming import is_word
 from dsie_torch.text.spellings import capitals_of
 from dsie_torch.text.text import Text
+from dsie_torch.text.words import PARTICLE
 
 _KINDS = 4  # of span, each with edges of its own, so that one name may lie in another
 _LOWEST = 0.15  # confidence that is kept
@@ -37,7 +39,7 @@ _TOKENS_A_CALL, _MOST_TYPED = 6_000, 20_000
 _ROLE_DISTANCE, _FEWEST_NAMES = 0.8, 5
 _ENOUGH_NAMES = 20  # to show that something hardly occurs in one
 _STRAYS, _DOUBT = 0.1, 10  # of a role's names and so many more, those that may be in lower case
-_PARTICLE, _EVERYDAY = 3, 0.6  # letters at most, as in `van`; of a word's uses, those in lower case
+_EVERYDAY = 0.6  # of a word's uses, those in lower case
 _NO_NAME, _UNLISTED, _NAME, _NO_SPAN = range(4)
 
 
@@ -110,7 +112,7 @@ class LearnedFinder(MentionFinder):
         """The `asked` spans come back too, however unlikely, with a confidence and a type."""
         asked, word = (asked or Found.of(*np.empty((2, 0), int))).in_order(), is_word(text)
         small = text.per_word(_small_letters)[text.tokens] * self.capitalised
-        word, foreign = word & (small == 0), np.append(0, (small > _PARTICLE).cumsum())
+        word, foreign = word & (small == 0), np.append(0, (small > PARTICLE).cumsum())
         every, parts = np.stack([text.windows[:-1], text.windows[1:]], 1), []
         for ranges in in_batches(every, _TOKENS_A_CALL):
             windows, origin = Windows(text, ranges), ranges[0, 0]
@@ -169,8 +171,15 @@ class _Lesson(Model):
         return spans + _ROLE_WEIGHT * side
 
 
+def _capitals(text: Text, lexicon: Lexicon) -> tuple[np.ndarray, np.ndarray]:
+    """The places of the capitalised words that are mostly in lower case, and of the other ones."""
+    at = np.flatnonzero(capitals_of(text, np.arange(len(text.tokens))))
+    everyday = lexicon.vectors_of(text, np.arange(len(text.words)))[:, -1] > _EVERYDAY
+    return at[everyday[text.tokens[at]]], at[~everyday[text.tokens[at]]]
+
+
 def _targets(
-    size: int, longest: int, matches: Matches, believed: np.ndarray, nested: bool
+    size: int, longest: int, matches: Matches, believed: np.ndarray, nested: bool, plain: np.ndarray
 ) -> np.ndarray:
     start, end, whole = matches.start, matches.end, believed & matches.outermost
     steps = np.bincount(start[whole] + 1, minlength=size + longest + 1)
@@ -184,6 +193,8 @@ def _targets(
     short = end - start <= longest
     targets[start[short], (end - start - 1)[short]] = _UNLISTED
     targets[start[short & whole], (end - start - 1)[short & whole]] = _NAME
+    # An opening capital does not make `Former` a part of `Acme`.
+    targets[np.intersect1d(plain, start[whole] - 1), 1:] = _NO_NAME
     return targets.astype(np.int8)
 
 
@@ -221,16 +232,11 @@ def learn_finder(
     roles = table.roles_of(matches.entity[at]) > 0
     enough = len(np.unique(matches.entity[at])) >= _ENOUGH_NAMES
     finder = LearnedFinder(tokens, longest, sides, enough and _capitalised(text, names, roles))
-    targets = _targets(len(text.tokens), longest, matches, believed, nested)
-    capital = (capitals_of(text, np.arange(len(text.tokens))) > 0) & finder.capitalised
-    everyday = tokens.lexicon.vectors_of(text, np.arange(len(text.words)))[:, -1] > _EVERYDAY
-    # An opening capital does not make `Former` a part of `Acme`.
-    before = names.start[names.start > 0] - 1
-    targets[before[capital[before] & everyday[text.tokens[before]]], 1:] = _NO_NAME
-    others = np.flatnonzero(capital & ~everyday[text.tokens])
+    plain, others = _capitals(text, tokens.lexicon) if finder.capitalised else np.empty((2, 0), int)
+    targets = _targets(len(text.tokens), longest, matches, believed, nested, plain)
     spans = np.vstack([np.stack([names.start, names.end], 1), others[:, None] + [0, 1]])
     entities = np.pad(matches.entity[at], (0, len(others)), constant_values=-1)
-    tokens.swaps = Swaps(text, tokens.lexicon, spans, entities)
+    tokens.swaps = swaps_for(text, tokens.lexicon, spans, entities)
     lesson = _Lesson(finder, text, names, roles, targets)
     ranges, each = text.windows[windows[:, None] + [0, 1]], np.arange(len(windows))
     whole = Mentions(ranges[:, 0], ranges[:, 1], each, np.full(len(each), -1), [], [])

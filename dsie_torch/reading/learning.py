@@ -23,7 +23,7 @@ from dsie_torch.reading.pairs import Pairs, document_pairs, either_way, labelled
 from dsie_torch.reading.reader import Linked
 from dsie_torch.reading.roles import Roles
 from dsie_torch.reading.study import Study
-from dsie_torch.reading.swaps import Swaps
+from dsie_torch.reading.swaps import swaps_for
 from dsie_torch.reading.tokens import TokenNetwork, trainer_for
 from dsie_torch.settings import NetworkSettings, TrainerSettings
 from dsie_torch.table import Table
@@ -187,9 +187,9 @@ def learn_network(
 ) -> tuple[Model, list[EpochReport]]:
     table, entities, found = linked.table, linked.links.entities, linked.found
     known = np.where(table.popularity[entities], entities, -1)
-    swaps = Swaps(linked.text, study.lexicon, np.stack([found.start, found.end], 1), known)
+    swaps = swaps_for(linked.text, study.lexicon, np.stack([found.start, found.end], 1), known)
     denied = denied_cells(study, linked, pairs)
-    bags, seen = _weighted(study, linked, pairs, bags, swaps.share, denied)
+    bags, seen = _weighted(study, linked, pairs, bags, swaps.share if swaps else 0, denied)
     roles, wordings = _roles(linked, pairs, bags), _shared_wordings(pairs, bags)
     rates = (np.count_nonzero(bags.facts[:, 1:], axis=0) + 0.5) / len(pairs.candidates)
     varied = wordings[1] >= VARIED

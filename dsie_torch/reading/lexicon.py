@@ -13,6 +13,7 @@ from scipy import sparse
 from dsie_torch.keys import KeyTable, first_positions, row_keys, string_keys
 from dsie_torch.numerics import embed, ppmi, unit_rows
 from dsie_torch.text.text import Text
+from dsie_torch.text.words import normal_form
 
 _DIMENSIONS, _CONTEXTS, _MOST_WORDS, _MOST_PAIRS = 64, 4_000, 60_000, 60_000
 # The last columns of a vector: frequency, and a word's uses with and without a capital, or the
@@ -34,7 +35,7 @@ _DIGIT, _RUN = re.compile(r"\d"), re.compile(r"(.)\1+")
 
 
 def _views(word: str) -> tuple[str, ...]:
-    word = word.replace("\u2019", "'")  # a PDF has the one, and the same text typed the other
+    word = normal_form(word)
     low = _DIGIT.sub("0", word.lower())
     kinds = (
         "X" if one.isupper() else "x" if one.islower() else "o" if one.isalpha() else one

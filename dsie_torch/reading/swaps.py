@@ -19,16 +19,12 @@ _SHARED = 0.1  # of the names, the share from which a word is part of their form
 
 
 class Swaps:
-    """`spans` [n, 2] are the names in `text`, and `entities` the table's that they are, or -1.
-
-    Those that it lacks are swapped too, or the commonest would be learned as having no facts.
-    """
+    """Names that the table lacks are swapped too, lest they be learned as having no facts."""
 
     def __init__(
-        self, text: Text, lexicon: Lexicon, spans: np.ndarray, entities: np.ndarray
+        self, text: Text, lexicon: Lexicon, spans: np.ndarray, entities: np.ndarray, share: float
     ) -> None:
-        names, known = len(np.unique(entities[entities >= 0])), int((entities >= 0).sum())
-        self.share = _MOST_SWAPPED * max(0, 1 - names / max(known, 1) / _VARIED)
+        self.share, names = share, len(np.unique(entities[entities >= 0]))
         at, offsets = take_rows(spans.ravel(), 2 * np.arange(len(spans)))
         words, size = text.tokens[at], len(text.words)
         uses = np.bincount(text.tokens, minlength=size)
@@ -37,7 +33,6 @@ class Swaps:
         own = (np.bincount(words, minlength=size) > _OWN * uses) & (
             owners <= max(3, _SHARED * names)
         )
-        own &= self.share > 0
         self._swapped = np.zeros(len(text.tokens), bool)
         self._swapped[at] = own[words]
         self._others = np.arange(size, dtype=np.int32)[:, None].repeat(_ALIKE + _RARE, 1)
@@ -63,3 +58,12 @@ class Swaps:
             tokens[at], (draws[at] / self.share * (_ALIKE + _RARE)).astype(int)
         ]
         return tokens
+
+
+def swaps_for(
+    text: Text, lexicon: Lexicon, spans: np.ndarray, entities: np.ndarray
+) -> Swaps | None:
+    """`spans` [n, 2] are the names in `text`, and `entities` the table's that they are, or -1."""
+    known = entities[entities >= 0]
+    share = _MOST_SWAPPED * (1 - len(np.unique(known)) / max(len(known), 1) / _VARIED)
+    return Swaps(text, lexicon, spans, entities, share) if share > 0 else None
