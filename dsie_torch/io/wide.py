@@ -142,15 +142,21 @@ class WideTable:
         return [*filter(None, self.entities)]
 
 
-def _key_column(header: list[str], frame: pd.DataFrame) -> tuple[int, int]:
-    """How many columns only number the rows, and which one holds the entities."""
+def _numbers(column: pd.Series) -> list[float]:
+    """Its values, if all are whole numbers."""
+    values = [value for cell in column for value in values_of(cell)]
+    return [*map(float, values)] if all(map(str.isdecimal, values)) else []
+
+
+def _key_column(header: list[str], frame: pd.DataFrame) -> tuple[int, list[int]]:
+    """Which column holds the entities, and which before it only number the rows."""
     names = [name.casefold() for name in header]
-
-    def numbers(at: int) -> bool:
-        return names[at] in _NUMBERING or "".join(map(flat, frame.iloc[:, at])).isdecimal()
-
-    first = next((at for at in range(len(names) - 1) if not numbers(at)), 0)
-    return first, next((names.index(one) for one in ("entity", "name") if one in names), first)
+    numbers = [_numbers(column) for _, column in frame.items()]
+    worded = (at for at, name in enumerate(names) if name not in _NUMBERING and not numbers[at])
+    key = next((names.index(one) for one in ("entity", "name") if one in names), next(worded, 0))
+    return key, [
+        at for at in range(key) if names[at] in _NUMBERING or {*np.diff(numbers[at])} == {1}
+    ]
 
 
 def _objection(header: list[str], table: WideTable) -> str:
@@ -158,9 +164,11 @@ def _objection(header: list[str], table: WideTable) -> str:
     names, entities = {name.casefold() for name in header}, table.names
     if names & _NEVER or len(names & _LONG) > 1 or names <= _LISTING:
         return "its columns are those of another kind of table"
-    if not table.relations or not entities:
-        return "it has no rows with a column beside the names"
     advice = "put the column of names first, or head it `entity`"
+    if not table.relations:
+        return "it has no column beside the names"
+    if not entities:
+        return f"it has no names under {table.key!r}: {advice}"
     used = [not all(map(is_blank, row)) for row in table.frame.to_numpy()]
     odd = sum(len(values_of(one)) != 1 for one in compress(table.entities, used))
     if odd > max(1, sum(used) / 10):
@@ -198,15 +206,20 @@ def read_wide(source: RowSource) -> WideTable:
         lines = [*range(1, len(frame) + 1)]
     header = [" ".join(as_text(name).strip("\ufeff").split()) for name in frame.columns]
     if frame.index.inferred_type == "string":  # as after `set_index`
-        first, key, label, cells = 0, -1, as_text(frame.index.name) or "the index", frame.index
+        key, numbering, label, cells = (
+            -1,
+            list[int](),
+            as_text(frame.index.name) or "the index",
+            frame.index,
+        )
     else:
         if not header:
             raise NotWide("it is empty")
-        first, key = _key_column(header, frame)
+        key, numbering = _key_column(header, frame)
         label, cells = header[key], frame.iloc[:, key]
     entities = [Columns.meant(as_text(cell)).strip() for cell in cells]
     entities = ["" if name.casefold() == label.casefold() else name for name in entities]
-    relations = {at: name for at, name in enumerate(header) if name and at >= first and at != key}
+    relations = {at: name for at, name in enumerate(header) if name and at not in (key, *numbering)}
     for at in (at for at, name in enumerate(entities) if _TOTAL.fullmatch(name)):
         sums = "".join(flat(frame.iat[at, column]) for column in relations)
         entities[at] = "" if re.fullmatch(r"[\W\d]+", sums) else entities[at]  # Total is a firm too

@@ -47,6 +47,7 @@ _SPELT_OUT = str.maketrans(
 _SIGNS = {"and": "&"} | _GREEK
 _SIGN = re.compile(rf"\b(?:{'|'.join(_SIGNS)})\b")
 _JOINING = frozenset("of the and for de du des la le et der und für und van von del di y".split())
+_NUMBER = re.compile(r"[1-9]\d{0,2}(?:,\d{3}){1,5}|[1-9]\d{4,17}")  # four plain digits are a year
 _PIECE = re.compile(r"[^\s,&-]+")
 
 
@@ -90,6 +91,8 @@ def other_forms(name: str) -> Iterator[tuple[str, int]]:
     >>> [form for form, kind in other_forms("Holt, Mira Jane") if kind < GUESS]
     ['Mira Jane Holt', 'Mira Holt']
     """
+    if _NUMBER.fullmatch(name):
+        yield (name.replace(",", "") if "," in name else f"{int(name):,}"), SHORT
     if qualified := _QUALIFIER.fullmatch(name):
         yield (name := qualified[1]), SHORT
     core = without_legal_form(name)

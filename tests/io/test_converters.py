@@ -78,6 +78,13 @@ def test_a_wide_headline_parts_no_sentence_of_its_column(tmp_path):
     assert article[1] in read(tmp_path, {"a.pdf": as_pdf(article, 9)})[0].text.split("\n")
 
 
+def test_the_header_of_a_single_page_is_kept_but_does_not_open_the_text(tmp_path):
+    [found] = read(tmp_path, {"a.pdf": as_pdf(ARTICLE, 40)})
+    assert found.text.split("\n") == [*ARTICLE, "page 1", "Yearly report"]
+    [titled] = read(tmp_path, {"a.pdf": pdf([[(760, 14, "Title"), (700, 10, "Rain fell.")]])})
+    assert titled.text == "Title\nRain fell."
+
+
 def test_a_hyphen_that_ends_a_line_follows_the_spelling_of_the_document(tmp_path):
     lines = "The shipyard is well-known. A ship-", "yard that is as well-", "known is rare."
     data = pdf([[(700 - 12 * at, 10, line) for at, line in enumerate(lines)], []])

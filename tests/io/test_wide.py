@@ -40,6 +40,7 @@ FILES = {
     "semicolons.csv": FRAME.to_csv(index=False, sep=";").encode(),
     "title.csv": b"Firms, by name\n\n" + FRAME.to_csv(index=False).encode(),
     "total.csv": FRAME.to_csv(index=False).encode() + b"Total,,,1976",
+    "numbered.csv": FRAME.set_axis([1, 2, 3]).to_csv(index_label="Row").encode(),
     "tabs.tsv": FRAME.to_csv(index=False, sep="\t").encode(),
     "rows.jsonl": TYPED.to_json(orient="records", lines=True).encode(),
     "typed.parquet": TYPED.to_parquet(),
@@ -56,6 +57,10 @@ def test_every_kind_of_file_gives_the_same_facts_and_names(tmp_path, name):
     (path := tmp_path / name).write_bytes(FILES[name])
     assert facts_of(path) == FACTS
     assert given_facts(path).wide.names == FRAME["Company"].tolist()
+
+
+def test_a_first_column_of_years_is_a_relation():
+    assert sorted(facts_of(FRAME[["Founded", "Company", "CEO", "Acquired"]])) == sorted(FACTS)
 
 
 def test_tables_in_memory_and_tuples():
@@ -76,6 +81,7 @@ def test_tables_in_memory_and_tuples():
         ("a,r,b\nc,r,d", "'r' is a value too"),
         ("from,link,to\na,r,b\na,s,c\na,r,d", "the names under 'from' repeat"),
         ("CEO,Firm\na; b,A\n,B\nc,C", "2 rows have no name or several under 'CEO'"),
+        ("Firm,CEO,Town\n,a,b\n,c,d", "no names under 'Firm'"),
         ("Company\nAcme", "needs a header with the columns head, relation, tail"),
         ("Company,CEO\nA,a\nB,b\nC, Inc,c\nD,d", "line 4: 3 cells under a header of 2"),
     ],

@@ -44,6 +44,8 @@ def written(table, *documents):
         ("Mira Holt", "[|Mira](https://example.org/m) **Holt|**"),
         ("CO2", "|CO<sub>2|</sub>"),
         ("TNF-alpha", "|TNF-α|"),
+        ("25000", "about |25,000| staff"),
+        ("1,976", "since |1976|"),
         ("Holt & Sons", "|Holt and Sons|"),
         ("J.Q. Velm", "|J. Q. Velm|"),
         ("Zorp! Media", "|Zorp! Media|"),

@@ -69,6 +69,16 @@ def _without_running_lines(lines: list[_Line], pages: int) -> list[_Line]:
     return [line for key, line in zip(keys, lines, strict=True) if counts[key] < max(2, pages / 3)]
 
 
+def _with_header_last(lines: list[_Line]) -> list[_Line]:
+    """One page cannot show that its header recurs. It is kept, but is not the opening sentence."""
+    size = next((at for at, line in enumerate(lines) if not line.marginal), 0)
+    if not size:
+        return lines
+    last, body = lines[size - 1 : size + 1]
+    apart = last.height <= body.height and last.lowest - body.bottom > 3 * last.height
+    return lines[size:] + lines[:size] if apart else lines
+
+
 def _goes_on(lines: list[_Line], at: int) -> bool:
     """Whether line `at` carries on the paragraph of the one before."""
     above, line = lines[at - 1], lines[at]
@@ -127,7 +137,10 @@ def read(file: Path, notes: Counter[str]) -> Iterator[Part]:
     if not lines:
         raise Unreadable("has no text: if it is a scan, run OCR on it first")
     notes["pages with no text, such as scans"] += count - len({line.page for line in lines})
-    lines, pages = _without_running_lines(lines, count) or lines, dict[int, list[str]]()
+    lines = (
+        _with_header_last(lines) if count == 1 else _without_running_lines(lines, count) or lines
+    )
+    pages: dict[int, list[str]] = {}
     for at, line in enumerate(lines):
         before, page, text = lines[at - 1].text if at else "", line.page, line.text
         if before.endswith(_HYPHEN):  # a broken word counts for the page where it starts
