@@ -12,12 +12,11 @@ from rapidfuzz import fuzz
 
 from dsie_torch.text.forms import SHORT, initials, other_forms
 from dsie_torch.text.naming import Naming, name_key
-from dsie_torch.text.words import PARTICLE
 
 _WORD = re.compile(r"[^\s,.]+")
 _MOST_WORDS, _MOST_ALIKE = 6, 50
 _LIKENESS = 80  # of 100
-_ROOT = 5  # letters
+_ROOT, _MIDDLE = 5, 4  # letters; at most, of a small word that a full name adds, such as `bint`
 
 
 def _parts(words: list[str]) -> Iterator[str]:
@@ -46,7 +45,7 @@ def differ_in_capitals(short: str, long: str) -> bool:
     """Whether the words that only one of two names has are capitalised, or inside a full name."""
     own = set(_WORD.findall(short)) ^ set(_WORD.findall(long))
     if short.istitle() and short == outer_words(long):
-        own = {word for word in own if len(word) > PARTICLE}
+        own = {word for word in own if len(word) > _MIDDLE}
     return short[0].isupper() and all(word[0].isupper() or word == "&" for word in own)
 
 

@@ -27,7 +27,6 @@ from dsie_torch.table import Table
 from dsie_torch.text.naming import is_word
 from dsie_torch.text.spellings import capitals_of
 from dsie_torch.text.text import Text
-from dsie_torch.text.words import PARTICLE
 
 _KINDS = 4  # of span, each with edges of its own, so that one name may lie in another
 _LOWEST = 0.15  # confidence that is kept
@@ -39,7 +38,7 @@ _TOKENS_A_CALL, _MOST_TYPED = 6_000, 20_000
 _ROLE_DISTANCE, _FEWEST_NAMES = 0.8, 5
 _ENOUGH_NAMES = 20  # to show that something hardly occurs in one
 _STRAYS, _DOUBT = 0.1, 10  # of a role's names and so many more, those that may be in lower case
-_EVERYDAY = 0.6  # of a word's uses, those in lower case
+_PARTICLE, _EVERYDAY = 3, 0.6  # letters at most, as in `van`; of a word's uses, those in lower case
 _NO_NAME, _UNLISTED, _NAME, _NO_SPAN = range(4)
 
 
@@ -112,7 +111,7 @@ class LearnedFinder(MentionFinder):
         """The `asked` spans come back too, however unlikely, with a confidence and a type."""
         asked, word = (asked or Found.of(*np.empty((2, 0), int))).in_order(), is_word(text)
         small = text.per_word(_small_letters)[text.tokens] * self.capitalised
-        word, foreign = word & (small == 0), np.append(0, (small > PARTICLE).cumsum())
+        word, foreign = word & (small == 0), np.append(0, (small > _PARTICLE).cumsum())
         every, parts = np.stack([text.windows[:-1], text.windows[1:]], 1), []
         for ranges in in_batches(every, _TOKENS_A_CALL):
             windows, origin = Windows(text, ranges), ranges[0, 0]

@@ -25,6 +25,8 @@ _BASE = 0x1E3779B97F4A7C15
 # A mark between digits, a `#` that opens no hashtag, and `%`, all change what is named.
 _MEANINGFUL = re.compile(r"((?<=\d)[.,:](?=\d)|#(?!\w)|%)")
 _MOST_MARKS = 3  # in a row, inside a name
+_CLOSERS = dict(zip('(["«»“„「《\uff08', ')]"»«”“」》\uff09', strict=True))
+_MARK = re.compile(f"[{re.escape(''.join([*_CLOSERS, *_CLOSERS.values()]))}]")
 _SIGNS = re.compile(f"[™℠®©]|{MARKUP.pattern}", re.I)
 # Accents; the vowel points of Hebrew and Arabic, its stretching stroke, Hindi's dot; apostrophes
 # that Unicode calls letters; variation selectors; and symbols that serve as punctuation.
@@ -70,13 +72,24 @@ def name_key(name: str) -> str:
     return "".join(parts)
 
 
+def _closed(name: str) -> str:
+    """A name ends in a word, which may leave a bracket or a quotation open."""
+    open_marks: list[str] = []
+    for mark in _MARK.finditer(name):
+        if open_marks and mark[0] == _CLOSERS[open_marks[-1]]:
+            open_marks.pop()
+        elif mark[0] in _CLOSERS and (mark[0] not in '"«»' or name[: mark.start()][-1:] in " -("):
+            open_marks.append(mark[0])
+    return name + "".join(_CLOSERS[mark] for mark in reversed(open_marks))
+
+
 def readable(name: str) -> str:
     """A name from the text, without the markup and line breaks inside it.
 
-    >>> readable("Mira</b>\\n  **Holt")
-    'Mira Holt'
+    >>> readable("Mira</b>\\n  **Holt"), readable('head of «Acme (UK'), readable('Acme" chief')
+    ('Mira Holt', 'head of «Acme (UK)»', 'Acme" chief')
     """
-    return " ".join(MARKUP.sub("", name).replace("**", "").split()).strip("_") or name
+    return _closed(" ".join(MARKUP.sub("", name).replace("**", "").split()).strip("_") or name)
 
 
 @inline_kernel

@@ -6,7 +6,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-PARTICLE = 3  # the most letters of a small word inside a name, such as `van`
 _ACCENTS = re.compile("[\u0300-\u036f]")
 
 

@@ -77,6 +77,11 @@ def test_a_fact_is_one_row_however_its_documents_spell_it(other):
     assert known.unstated.empty
 
 
+def test_a_full_name_may_add_a_small_word():
+    known = run(["Mira Holt joined Acme."], ["Mira bint Omar Holt|joined|Acme"])
+    assert rows(known) == [("Mira bint Omar Holt", "Acme", True)]
+
+
 def test_a_familiar_or_padded_name_repeats_a_known_fact():
     facts = ["Kenneth Holt|joined|Acme Corporation", "James Quill|joined|Acme Corporation"]
     facts += ["Robert Dahl|joined|Acme Corporation"]
