@@ -20,8 +20,11 @@ FEWEST = 5  # verdicts of each kind. One who only rejects says nothing of how ma
 _LOWEST = 0.03  # as for any score, so that the lowest `min_score` lists all
 # A clue's size is how far it may be expected to move the log-odds. A relation's own words matter
 # most: the model has seen the rest, and a few hundred verdicts would only add noise to it.
-_WORDS, _SLIGHT, _SLOPE = 0.8, 0.25, 0.2
-_ENOUGH = 100  # verdicts. Fewer fix the level of the scores, but would spoil their order
+_BETWEEN, _INSIDE, _AROUND, _SLIGHT, _SLOPE = 2.0, 1.3, 0.8, 0.25, 0.2
+_ENOUGH = 200  # verdicts. Fewer fix the level of the scores, but would spoil their order
+# The judged facts are no fair sample of the others. So a clue gets only a share of its say, unless
+# the verdicts bear it out by so many standard errors.
+_HEEDED, _PLAIN = 0.4, 4
 
 
 def _shape(word: str) -> str:
@@ -39,19 +42,19 @@ def _of_text(
             WORD.findall(text[end : end + 30])[:1],
         )
         for side, word in zip(("before", "after"), map("".join, sides), strict=True):
-            yield f"{side} {_shape(word)}", _WORDS / 2  # a capital there shows a cut name
-            yield f"{label} {role} {side} {word.lower()}", 0.7 * _WORDS
-        yield from ((f"{label} {role} has {word}", _WORDS * len(words) ** -0.5) for word in words)
+            yield f"{side} {_shape(word)}", _AROUND / 2  # a capital there shows a cut name
+            yield f"{label} {role} {side} {word.lower()}", 0.7 * _AROUND
+        yield from ((f"{label} {role} has {word}", _INSIDE * len(words) ** -0.5) for word in words)
         yield f"name {row[role]}", _SLIGHT
         yield f"shape {_shape(words[0])}{_shape(words[-1])}", 1.5 * _SLIGHT
     if len(roles) == 2:
         words = WORD.findall(between(row))
         yield from ((f"{own}gap", _SLIGHT * (np.log1p(len(words)) - 1.5)) for own in ("", label))
         yield "names between", _SLIGHT * np.log1p(sum(word[0].isupper() for word in words))
-        yield f"{label} forward", _WORDS * (row["head_start"] < row["tail_start"])
+        yield f"{label} forward", _AROUND * (row["head_start"] < row["tail_start"])
         yield f"{label} {wording(row)}", _SLIGHT
         yield from (
-            (f"{label} between {word.lower()}", _WORDS * len(words) ** -0.5) for word in words
+            (f"{label} between {word.lower()}", _BETWEEN * len(words) ** -0.5) for word in words
         )
 
 
@@ -66,22 +69,40 @@ def _clues(rows: pd.DataFrame, table: Table) -> Iterator[Clues]:
         yield own | {f"is {row[kind]}": 1.0, **dict(_of_text(row, row[kind], roles))}
 
 
+def _fitted(
+    matrix: csr_array, odds: np.ndarray, right: np.ndarray, spread: np.ndarray
+) -> np.ndarray:
+    """A weight for each column, which is expected to be within its `spread` of 0."""
+
+    def loss(units: np.ndarray) -> tuple[float, np.ndarray]:
+        leads = odds + matrix @ (spread * units)
+        value = (np.logaddexp(0, leads) - right * leads).sum() + units @ units / 2
+        return value, spread * (matrix.T @ (expit(leads) - right)) + units
+
+    return spread * minimize(loss, np.zeros(len(spread)), jac=True, method="L-BFGS-B").x
+
+
+def _borne_out(matrix: csr_array, chances: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """bool [clues] By a score test, with one more example's worth of doubt."""
+    variances = chances * (1 - chances)
+    means = matrix.T @ variances / variances.sum()
+    noise = matrix.power(2).T @ variances - means**2 * variances.sum()
+    noise += abs(matrix).max(axis=0).toarray() ** 2 / 4
+    surprise = right - chances
+    return (matrix.T @ surprise - means * surprise.sum()) ** 2 > _PLAIN**2 * noise
+
+
 def _weights(examples: Sequence[Clues], right: np.ndarray) -> Clues:
     """Of the corrections to each example's `odds`."""
     names, cells = pd.factorize(np.array([name for one in examples for name in one], object))[::-1]
     values = [value for one in examples for value in one.values()]
     matrix = csr_array((values, cells, np.cumsum([0, *map(len, examples)])))
-    odds = np.array([one["odds"] for one in examples])
-    spread = np.where(names == "odds", _SLOPE, 1.0) * min(len(examples) / _ENOUGH, 1)
-    precision = np.where(names == "bias", 1.0, spread) ** -2
-
-    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        leads = odds + matrix @ weights
-        value = (np.logaddexp(0, leads) - right * leads).sum() + precision @ weights**2 / 2
-        return value, matrix.T @ (expit(leads) - right) + precision * weights
-
-    best = minimize(loss, np.zeros(len(names)), jac=True, method="L-BFGS-B").x
-    return dict(zip(names.tolist(), best.tolist(), strict=True))
+    odds, trust = np.array([one["odds"] for one in examples]), min(len(examples) / _ENOUGH, 1)
+    level = (names == "bias") + (names == "odds") * _SLOPE * trust
+    chances = expit(odds + matrix @ _fitted(matrix, odds, right, level))
+    sure = np.where(level > 0, level, _borne_out(matrix, chances, right))
+    few, every = (_fitted(matrix, odds, right, one) for one in (sure, np.where(sure, sure, trust)))
+    return dict(zip(names.tolist(), (few + _HEEDED * (every - few)).tolist(), strict=True))
 
 
 def calibrating(verdicts: Iterable[Verdict]) -> list[Verdict]:

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from dsie_torch import Extractor, InputError, extract
+from dsie_torch.facts import rescoring
 from dsie_torch.reading import learning
 from dsie_torch.table import read_facts
 from tests.extraction.conftest import QUICK, stated, triples
@@ -102,6 +103,22 @@ def test_verdicts_calibrate_the_scores_and_the_saved_model_keeps_them(example, q
     pd.testing.assert_frame_equal(again.facts, result.facts)
     rejected = quick.extractor.extract(example.texts, verdicts=judged.assign(verdict="wrong"))
     assert rejected.facts["score"].isin(quick.facts["score"]).all()
+
+
+def test_a_clue_counts_in_full_only_if_the_verdicts_bear_it_out(monkeypatch):
+    rng = np.random.default_rng(0)
+    planted = np.arange(200) < 50
+    right = (rng.random(200) < 0.8) & ~planted
+    examples = [
+        {"odds": 1.0, "bias": 3.0, f"word {rng.integers(40)}": 1.0}
+        | ({"planted": 1.0} if one else {})
+        for one in planted
+    ]
+    weights = pd.Series(rescoring._weights(examples, right))
+    monkeypatch.setattr(rescoring, "_HEEDED", 1)
+    shares = weights / pd.Series(rescoring._weights(examples, right))
+    assert weights["planted"] < -3 and shares["planted"] > 0.9
+    assert shares.filter(like="word").max() < 0.5
 
 
 def test_a_reviewed_list_and_phrases_train_a_model(example, quick):
