@@ -1,7 +1,7 @@
-"""Weighting sparse counts, reducing them to vectors, and fitting a few dense weights."""
+"""Weighting sparse counts, reducing them to vectors, and fitting logistic models."""
 
 import numpy as np
-from scipy import sparse
+from scipy import optimize, sparse, special
 
 from dsie_torch.ragged import row_of_each
 
@@ -104,3 +104,21 @@ def fit_logistic(
             step /= 2
         theta, (current, against) = theta - step, lower
     return theta
+
+
+def fit_sparse_logistic(
+    matrix: sparse.csr_array,
+    positive: np.ndarray,
+    offset: np.ndarray | float = 0.0,
+    spread: np.ndarray | float = 1.0,
+    counts: np.ndarray | float = 1.0,
+) -> np.ndarray:
+    """A weight for each column, which is expected to be within its `spread` of 0."""
+
+    def loss(units: np.ndarray) -> tuple[float, np.ndarray]:
+        leads = offset + matrix @ (spread * units)
+        value = (counts * (np.logaddexp(0, leads) - positive * leads)).sum() + units @ units / 2
+        return value, spread * (matrix.T @ (counts * (special.expit(leads) - positive))) + units
+
+    start = np.zeros(matrix.shape[1])
+    return spread * optimize.minimize(loss, start, jac=True, method="L-BFGS-B").x

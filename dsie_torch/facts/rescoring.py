@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import minimize
 from scipy.sparse import csr_array
 from scipy.special import expit, logit
 
 from dsie_torch.facts.clues import WORD, between, records, table_counts, wording
 from dsie_torch.facts.statements import ROLES
 from dsie_torch.io.verdicts import Verdict
+from dsie_torch.numerics import fit_sparse_logistic
 from dsie_torch.table import COLUMNS, Table
 
 Clues = dict[str, float]
@@ -69,19 +69,6 @@ def _clues(rows: pd.DataFrame, table: Table) -> Iterator[Clues]:
         yield own | {f"is {row[kind]}": 1.0, **dict(_of_text(row, row[kind], roles))}
 
 
-def _fitted(
-    matrix: csr_array, odds: np.ndarray, right: np.ndarray, spread: np.ndarray
-) -> np.ndarray:
-    """A weight for each column, which is expected to be within its `spread` of 0."""
-
-    def loss(units: np.ndarray) -> tuple[float, np.ndarray]:
-        leads = odds + matrix @ (spread * units)
-        value = (np.logaddexp(0, leads) - right * leads).sum() + units @ units / 2
-        return value, spread * (matrix.T @ (expit(leads) - right)) + units
-
-    return spread * minimize(loss, np.zeros(len(spread)), jac=True, method="L-BFGS-B").x
-
-
 def _borne_out(matrix: csr_array, chances: np.ndarray, right: np.ndarray) -> np.ndarray:
     """bool [clues] By a score test, with one more example's worth of doubt."""
     variances = chances * (1 - chances)
@@ -99,9 +86,10 @@ def _weights(examples: Sequence[Clues], right: np.ndarray) -> Clues:
     matrix = csr_array((values, cells, np.cumsum([0, *map(len, examples)])))
     odds, trust = np.array([one["odds"] for one in examples]), min(len(examples) / _ENOUGH, 1)
     level = (names == "bias") + (names == "odds") * _SLOPE * trust
-    chances = expit(odds + matrix @ _fitted(matrix, odds, right, level))
+    chances = expit(odds + matrix @ fit_sparse_logistic(matrix, right, odds, level))
     sure = np.where(level > 0, level, _borne_out(matrix, chances, right))
-    few, every = (_fitted(matrix, odds, right, one) for one in (sure, np.where(sure, sure, trust)))
+    spreads = sure, np.where(sure, sure, trust)
+    few, every = (fit_sparse_logistic(matrix, right, odds, one) for one in spreads)
     return dict(zip(names.tolist(), (few + _HEEDED * (every - few)).tolist(), strict=True))
 
 

@@ -227,7 +227,7 @@ class Judge:
         pairs = document_pairs(linked, reach) if self._reads_documents else sentence_pairs(linked)
         doubt = name_doubt(linked, linked.found.confidence)
         parts = in_parts(pairs)
-        votes = [votes_of(self.model, self.reader.joiners, linked, part, doubt) for part in parts]
+        votes = [votes_of(self.model, self.reader, linked, part, doubt) for part in parts]
         return pd.concat(votes), len(pairs.firsts) // 2
 
     @staticmethod
@@ -271,7 +271,7 @@ class Judge:
         linked = self.read(part.shard, part.matches) if part else self.read(shard, matches)
         (votes, scored), text, starts = self.votes(linked), linked.text, linked.found.start
         if part:
-            votes = votes[part.whole[starts[votes[[0, 1]]]].all(axis=1)]
+            votes = part.own(votes, linked.found)
             text, starts = shard.text, part.origins[starts]
         passages, named = self._evidence(linked, votes), np.stack([starts, linked.links.entities])
         if matches or part:

@@ -11,9 +11,10 @@ from dsie_torch.ragged import row_of_each
 from dsie_torch.reading.known_names import KnownNames
 from dsie_torch.reading.lists import stand_ins
 from dsie_torch.reading.pairs import Pairs, phrases, wordings
-from dsie_torch.reading.reader import Linked
+from dsie_torch.reading.reader import Linked, Reader
 
 _FAINT = 0.03  # the lowest chance that counts as a vote
+_HOPELESS = 0.001  # and the lowest that a wording's track record may raise to one
 _PERCEPTRON_SCALE = 4.0  # a lead of this much over NA counts as one unit of log-odds
 _IN_A_LIST = 0.9  # of what is said of a list's nearest name, the share that holds for another
 _NAME_DOUBT = 0.7  # the power of a name's confidence, in its facts' scores
@@ -47,10 +48,10 @@ def _in_lead(linked: Linked, arguments: np.ndarray) -> np.ndarray:
 
 
 def votes_of(
-    model: Model, joiners: np.ndarray | None, linked: Linked, pairs: Pairs, doubt: np.ndarray
+    model: Model, reader: Reader, linked: Linked, pairs: Pairs, doubt: np.ndarray
 ) -> pd.DataFrame:
     """A row for each bag and label that it may state. Columns 0 and 1 are its best mentions."""
-    candidates = pairs.candidates
+    candidates, joiners, record = pairs.candidates, reader.joiners, reader.record
     chances = _chances(model, model.scores(candidates)).numpy()
     # A network reads lists by itself, if the text has shown it wordings enough.
     varied = getattr(model.scorer, "trust_in_new", 0)
@@ -59,7 +60,7 @@ def votes_of(
         lent = stand_ins(linked, candidates.arguments, joiners)
         listed = np.flatnonzero(lent != np.arange(len(lent)))
         chances[listed] = np.maximum(chances[listed], share * chances[lent[listed]])
-    rows, labels = np.nonzero(chances >= _FAINT / 2)
+    rows, labels = np.nonzero(chances >= (_FAINT if record is None else _HOPELESS) / 2)
     cells = row_of_each(pairs.offsets)[rows] * chances.shape[1] + labels
     order = np.lexsort((-chances[rows, labels], cells))
     firsts = np.flatnonzero(np.diff(cells[order], prepend=-1))
@@ -71,6 +72,8 @@ def votes_of(
         prior = model.missing.roles.log_odds(linked.links.keys[arguments], labels)
         prior += np.interp(varied, [0, 1], _LIFTS) + varied * _LEAD * _in_lead(linked, arguments)
         chance = expit(logit(chance.clip(1e-9, 1 - 1e-9)) + prior)
+    if record is not None:
+        chance = record(linked.text, linked.found, arguments, labels, chance)
     kept = chance >= _FAINT
     arguments, labels = arguments[kept], labels[kept]
     spans = np.stack([linked.found.start[arguments], linked.found.end[arguments]], 2)

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import compress
 from typing import Any
 
@@ -151,11 +152,11 @@ def _numbers(column: pd.Series) -> list[float]:
 def _key_column(header: list[str], frame: pd.DataFrame) -> tuple[int, list[int]]:
     """Which column holds the entities, and which before it only number the rows."""
     names = [name.casefold() for name in header]
-    numbers = [_numbers(column) for _, column in frame.items()]
-    worded = (at for at, name in enumerate(names) if name not in _NUMBERING and not numbers[at])
+    numbers = cache(lambda at: _numbers(frame.iloc[:, at]))
+    worded = (at for at, name in enumerate(names) if name not in _NUMBERING and not numbers(at))
     key = next((names.index(one) for one in ("entity", "name") if one in names), next(worded, 0))
     return key, [
-        at for at in range(key) if names[at] in _NUMBERING or {*np.diff(numbers[at])} == {1}
+        at for at in range(key) if names[at] in _NUMBERING or {*np.diff(numbers(at))} == {1}
     ]
 
 
@@ -206,12 +207,8 @@ def read_wide(source: RowSource) -> WideTable:
         lines = [*range(1, len(frame) + 1)]
     header = [" ".join(as_text(name).strip("\ufeff").split()) for name in frame.columns]
     if frame.index.inferred_type == "string":  # as after `set_index`
-        key, numbering, label, cells = (
-            -1,
-            list[int](),
-            as_text(frame.index.name) or "the index",
-            frame.index,
-        )
+        key, numbering = -1, list[int]()
+        label, cells = as_text(frame.index.name) or "the index", frame.index
     else:
         if not header:
             raise NotWide("it is empty")

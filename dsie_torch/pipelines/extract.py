@@ -32,7 +32,8 @@ from dsie_torch.pipelines.extractor import (
     refuse,
     sample_of,
 )
-from dsie_torch.pipelines.learning import Learned, LearnSettings, learn, learn_skimmer, network_of
+from dsie_torch.pipelines.hindsight import learn_record, learn_skimmer
+from dsie_torch.pipelines.learning import Learned, LearnSettings, learn, network_of
 from dsie_torch.pipelines.recipe import DNMAR_AUTO, MINTZ_STAR, Recipe
 from dsie_torch.pipelines.training import check_scorer, scorer_classes, train
 from dsie_torch.pipelines.type_preparation import bag_names
@@ -91,7 +92,7 @@ def _taught_and_read(
             return extractor.read(shards, settings, about["metrics"], review, held), about["hidden"]
         shards = shards_of(docs, skipped, settings.progress)
         with spooled(shards, settings.where, settings.progress) as spool:
-            (model, reader, metrics), hidden = teach(spool)
+            (model, reader, metrics, _), hidden = teach(spool)
             extractor, about = Extractor(model, reader), {"metrics": metrics, "hidden": hidden}
             held.keep("learned", lambda folder: extractor.save(folder / "model"), **about)
             return extractor.read(spool, settings, metrics, review, held), hidden
@@ -144,10 +145,15 @@ def extract(
             job = finder, linker, recipe.seed, recipe.trainer.device, settings.progress
             chosen, taught["entailment"] = with_entailed(chosen, few, encoder, *job)
         chosen = with_phrases(chosen, phrases.frame, recipe.seed) if phrases else chosen
-        model, reader, metrics = learn(chosen, recipe, how, finder, linker, settings.progress)
+        model, reader, metrics, narrow = learn(
+            chosen, recipe, how, finder, linker, settings.progress
+        )
         reader = reader.replacing(table=table, verdicts=judged or None)
         if settings.skim or (settings.skim is None and chosen.large):
             reader = reader.replacing(skimmer=learn_skimmer(model, reader, spool))
+        if narrow:
+            record = learn_record(model, reader, table.take(~hidden), spool, where)
+            reader = reader.replacing(record=record)
         text = {"language": chosen.language, "stemmed": bool(reader.table.naming.stemmer)}
         metrics["settings"] |= asdict(how) | text
         return Learned(model, reader, metrics | taught), np.flatnonzero(hidden).tolist()

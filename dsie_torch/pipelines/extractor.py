@@ -168,7 +168,7 @@ class Extractor:
     def arity(self) -> int:
         return self.reader.table.arity
 
-    def _placed(self, where: Workers) -> tuple[Extractor, Workers]:
+    def placed(self, where: Workers) -> tuple[Extractor, Workers]:
         """Local workers and those of a cluster may have no GPU, and get a copy on the CPU."""
         weights = chain(self.model.parameters(), self.reader.parameters())
         on_gpu = any(weight.device.type != "cpu" for weight in weights)
@@ -191,7 +191,7 @@ class Extractor:
         """With `own_table`, the table was given for these documents, and should fit them."""
         # A linker whose mentions vote by rules of their own brings its judge.
         kind = getattr(self.reader.linker, "judge", TypeJudge if self.arity == 1 else Judge)
-        (placed, where), table = self._placed(settings.where), self.reader.table
+        (placed, where), table = self.placed(settings.where), self.reader.table
         reader = placed.reader.unskimming() if settings.skim is False else placed.reader
         judge = kind(placed.model, reader, settings.min_score or kind.usual_min_score)
         if isinstance(shards, Spool):

@@ -12,8 +12,6 @@ from dsie_torch.data.bags import Bags
 from dsie_torch.encoding.encoder import TextEncoder
 from dsie_torch.encoding.learning import LAYER_SHARE
 from dsie_torch.errors import require
-from dsie_torch.facts.scores import by_phrase
-from dsie_torch.facts.statements import Judge
 from dsie_torch.io.corpus import NA
 from dsie_torch.nn import Model
 from dsie_torch.nn.model import usable_device
@@ -24,23 +22,22 @@ from dsie_torch.reading.learning import (
     chosen_pairs,
     fastest_finder,
     finder_for,
+    is_narrow,
     learn_network,
     network_bags,
 )
 from dsie_torch.reading.lists import learn_joiners
-from dsie_torch.reading.mentions import Shard, Spool
 from dsie_torch.reading.pairs import by_entities, labelled, sentence_pairs
 from dsie_torch.reading.pretrained import TokenStates, default_encoder
 from dsie_torch.reading.reader import Linked, Reader
-from dsie_torch.reading.skimming import Heard, Skimmer
 from dsie_torch.reading.study import Study
-from dsie_torch.reading.tokens import TokenNetwork, Windows, in_batches
+from dsie_torch.reading.tokens import Windows, in_batches
 from dsie_torch.settings import DataSettings, NetworkSettings
 from dsie_torch.training.supervised import fit_typer
 
 _MOST_IN_A_BAG, _SMALL_CORPUS = 50, 1_000  # candidates; below that, a feature seen once is kept
 _UNSTATED, _MOST_LIFT = 0.1, 3.0  # of the facts whose names meet, a share; log-odds
-_STANDARDISING, _SKIMMER_SAMPLE = 4_000, 900_000  # tokens
+_STANDARDISING = 4_000  # tokens
 
 
 @dataclass(frozen=True)
@@ -57,6 +54,7 @@ class Learned(NamedTuple):
     model: Model
     reader: Reader
     metrics: dict[str, Any]
+    narrow: bool = False  # whether it needs a `TrackRecord`
 
 
 def network_of(recipe: Recipe) -> NetworkSettings | None:
@@ -124,20 +122,6 @@ def _network_metrics(
     }
 
 
-def _heard(judge: Judge, shard: Shard) -> Heard:
-    linked = judge.read(shard, judge.reader.matches(shard.text))
-    votes = by_phrase(judge.model, judge.votes(linked)[0])
-    columns = (votes[name].to_numpy() for name in ("chance", "label"))
-    return Heard(shard.text, linked.found.start[votes[[0, 1]]], *columns)
-
-
-def learn_skimmer(model: Model, reader: Reader, spool: Spool) -> Skimmer | None:
-    judge = Judge(model, reader, Judge.usual_min_score)
-    lexicons = (part.lexicon for part in model.modules() if isinstance(part, TokenNetwork))
-    parts = [_heard(judge, shard) for shard in spool.sample(_SKIMMER_SAMPLE)]
-    return Skimmer.of(parts, next(lexicons, None))
-
-
 def learn(
     study: Study,
     recipe: Recipe = DNMAR_AUTO,
@@ -177,4 +161,6 @@ def learn(
     model, reports = learn_network(
         study, linked, pairs, bags, states, network, seed, device, progress
     )
-    return Learned(model, reader, _network_metrics(model, bags, reports, recipe, network))
+    # Where the wording never varies, a record of wordings has nothing to add.
+    narrow = is_narrow(linked) and getattr(model.scorer, "trust_in_new", 0) >= 1
+    return Learned(model, reader, _network_metrics(model, bags, reports, recipe, network), narrow)

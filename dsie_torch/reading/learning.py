@@ -23,7 +23,7 @@ from dsie_torch.reading.pairs import Pairs, document_pairs, either_way, labelled
 from dsie_torch.reading.reader import Linked
 from dsie_torch.reading.roles import Roles
 from dsie_torch.reading.study import Study
-from dsie_torch.reading.swaps import swaps_for
+from dsie_torch.reading.swaps import names_among, swapped_share, swaps_for
 from dsie_torch.reading.tokens import TokenNetwork, trainer_for
 from dsie_torch.settings import NetworkSettings, TrainerSettings
 from dsie_torch.table import Table
@@ -36,6 +36,7 @@ _HURRIED_FINDER, _HURRIED = 1_400, 1_500  # the most steps for a large text
 _ROLE_WEIGHT = 0.3
 _CAPITALISED = 0.95
 _FEW_NAMES = 0.75  # the share of swapped names, from which a table is about only a few
+_NARROW = 1_000  # such names at most, for which the network sees too few counter-examples
 _FAR_SHARE = 0.3  # of the unlisted pairs in two sentences, those that an epoch sees
 _KNOWN_SHARES = 0.3, 0.7, 1  # and of any with no, one or two known names
 _REPEATS = 0.5  # the power of its windows, by which a listed pair weighs less in each
@@ -134,6 +135,16 @@ def network_bags(study: Study, linked: Linked) -> tuple[Pairs, Bags]:
     return pairs, labelled(linked, pairs, study.taught)
 
 
+def _known(linked: Linked) -> np.ndarray:
+    """[mentions] Its entity if the table has facts about it, or -1."""
+    return np.where(linked.table.popularity[linked.links.entities], linked.links.entities, -1)
+
+
+def is_narrow(linked: Linked) -> bool:
+    """Whether the table is about a few names, each of which the text has many times."""
+    return swapped_share(known := _known(linked)) >= _FEW_NAMES and names_among(known) <= _NARROW
+
+
 def _weighted(
     study: Study, linked: Linked, pairs: Pairs, bags: Bags, swapped: float, denied: np.ndarray
 ) -> tuple[Bags, np.ndarray]:
@@ -186,13 +197,13 @@ def learn_network(
     progress: bool,
 ) -> tuple[Model, list[EpochReport]]:
     table, entities, found = linked.table, linked.links.entities, linked.found
-    known = np.where(table.popularity[entities], entities, -1)
-    swaps = swaps_for(linked.text, study.lexicon, np.stack([found.start, found.end], 1), known)
+    roles, wordings = _roles(linked, pairs, bags), _shared_wordings(pairs, bags)
+    spans, varied = np.stack([found.start, found.end], 1), wordings[1] >= VARIED
+    narrow = varied and is_narrow(linked)
+    swaps = swaps_for(linked.text, study.lexicon, spans, _known(linked), narrow)
     denied = denied_cells(study, linked, pairs)
     bags, seen = _weighted(study, linked, pairs, bags, swaps.share if swaps else 0, denied)
-    roles, wordings = _roles(linked, pairs, bags), _shared_wordings(pairs, bags)
     rates = (np.count_nonzero(bags.facts[:, 1:], axis=0) + 0.5) / len(pairs.candidates)
-    varied = wordings[1] >= VARIED
     if varied and encoder is None:  # an encoder's states have seen the whole window
         bags, seen, sources = with_crops(bags, seen, np.random.default_rng(seed))
         denied = denied[sources]

@@ -205,13 +205,20 @@ class Spool:
     def __iter__(self) -> Iterator[Shard]:
         return map(self.__getitem__, range(self.count))
 
-    def shown(self, title: str) -> Iterable[Shard]:
-        return tqdm(self, title, self.count, unit="part", disable=self._quiet, delay=2)
+    def _spread(self, tokens: int) -> list[int]:
+        wanted = min(self.count, -(-self.count * tokens // max(self.tokens, 1)))
+        return [number * self.count // wanted for number in range(wanted)]
 
     def sample(self, tokens: int) -> Iterator[Shard]:
         """Evenly spread shards with about that many tokens in all."""
-        wanted = min(self.count, -(-self.count * tokens // max(self.tokens, 1)))
-        return (self[number * self.count // wanted] for number in range(wanted))
+        return map(self.__getitem__, self._spread(tokens))
+
+    def shown(self, title: str, tokens: int | None = None) -> Iterable[Shard]:
+        """All, or a sample."""
+        numbers = self._spread(tokens) if tokens else range(self.count)
+        return map(
+            self.__getitem__, tqdm(numbers, title, unit="part", disable=self._quiet, delay=2)
+        )
 
 
 @contextmanager

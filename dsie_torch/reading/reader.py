@@ -18,6 +18,7 @@ from dsie_torch.reading.linking import Links, ShortForms, by_ids, only_endings, 
 from dsie_torch.reading.matching import TRUSTING, Matches, Trust, match
 from dsie_torch.reading.mentions import Found, Shard, TableFinder, found_by
 from dsie_torch.reading.skimming import Skimmer
+from dsie_torch.reading.track_record import TrackRecord
 from dsie_torch.table import Table
 from dsie_torch.text.naming import readable
 from dsie_torch.text.text import Text
@@ -88,19 +89,24 @@ class Reader(Component):
         joiners: np.ndarray | None = None,
         verdicts: list[Verdict] | None = None,
         skimmer: Skimmer | None = None,
+        record: TrackRecord | None = None,
     ) -> None:
         super().__init__()
         self.table, self.finder, self.linker = table, finder, linker or ShortForms()
         self.trust, self.joiners, self.verdicts, self.skimmer = trust, joiners, verdicts, skimmer
+        self.record = record
+
+    def _parts(self) -> dict[str, Any]:
+        names = "table", "finder", "linker", "trust", "joiners", "verdicts", "skimmer", "record"
+        return {name: getattr(self, name) for name in names}
 
     def replacing(self, **parts: Any) -> Reader:
         """Another reader, with those of `parts` that are not None in place of its own."""
-        names = "table", "finder", "linker", "trust", "joiners", "verdicts", "skimmer"
-        own = {name: getattr(self, name) for name in names}
-        return Reader(**own | {name: part for name, part in parts.items() if part is not None})
+        given = {name: part for name, part in parts.items() if part is not None}
+        return Reader(**self._parts() | given)
 
     def unskimming(self) -> Reader:
-        return Reader(self.table, self.finder, self.linker, self.trust, self.joiners, self.verdicts)
+        return Reader(**self._parts() | {"skimmer": None})
 
     def matches(self, text: Text) -> Matches | None:
         if isinstance(self.finder, TableFinder):

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import optimize, sparse, special
 from scipy.cluster import vq
 
@@ -14,7 +15,7 @@ from dsie_torch.keys import KeyTable, first_positions, row_keys
 from dsie_torch.ragged import row_of_each
 from dsie_torch.reading.lexicon import STATISTICS, Lexicon, forms_of, shapes_of
 from dsie_torch.reading.matching import Matches
-from dsie_torch.reading.mentions import Shard
+from dsie_torch.reading.mentions import Found, Shard
 from dsie_torch.text.spellings import capitals_of
 from dsie_torch.text.text import Text
 
@@ -143,6 +144,32 @@ class Skimmed(NamedTuple):
     origins: np.ndarray  # [its tokens] in the full text
     whole: np.ndarray  # bool [its tokens] in a sentence that was chosen
 
+    def own(self, votes: pd.DataFrame, found: Found) -> pd.DataFrame:
+        """Those whose mentions are both in chosen sentences."""
+        return votes[self.whole[found.start[votes[[0, 1]]]].all(axis=1)]
+
+
+def only(sentences: np.ndarray, shard: Shard, matches: Matches | None) -> Skimmed:
+    """With only these bool `sentences`, and as much of the others as links their names."""
+    text = shard.text
+    chosen = sentences | shard.marked[text.document_of(text.sentence_offsets[:-1])]
+    whole = chosen[row_of_each(text.sentence_offsets)]
+    kept = whole | _spelling_out(text, whole)
+    kept[text.sentence_offsets[1:] - 1] = True  # so that sentences stay as far apart
+    before = np.append(0, kept.cumsum())
+    given = replace(shard.given, start=before[shard.given.start], end=before[shard.given.end])
+    if matches:
+        start, end = before[matches.start], before[matches.end]
+        intact = end - start == matches.end - matches.start
+        columns = (column[intact] for column in (start, end, *matches[2:-1]))
+        matches = Matches._make([*columns, matches.meetings[:0]])
+    return Skimmed(
+        Shard(text.thinned(kept), given, shard.marked),
+        matches,
+        np.flatnonzero(kept),
+        whole[kept],
+    )
+
 
 @dataclass(frozen=True, eq=False)
 class Skimmer:
@@ -175,24 +202,9 @@ class Skimmer:
         read = np.average(unseen >= cut, weights=np.diff(text.sentence_offsets))
         return cls(classes, np.mean(weights, axis=0), cut, reach) if read <= _MOST_READ else None
 
+    def chosen(self, text: Text) -> np.ndarray:
+        """bool [sentences]"""
+        return _features(text, self.classes) @ self.weights >= self.cut
+
     def __call__(self, shard: Shard, matches: Matches | None) -> Skimmed:
-        """With only the chosen sentences, and as much of the others as links their names."""
-        text = shard.text
-        chosen = _features(text, self.classes) @ self.weights >= self.cut
-        chosen |= shard.marked[text.document_of(text.sentence_offsets[:-1])]
-        whole = chosen[row_of_each(text.sentence_offsets)]
-        kept = whole | _spelling_out(text, whole)
-        kept[text.sentence_offsets[1:] - 1] = True  # so that sentences stay as far apart
-        before = np.append(0, kept.cumsum())
-        given = replace(shard.given, start=before[shard.given.start], end=before[shard.given.end])
-        if matches:
-            start, end = before[matches.start], before[matches.end]
-            intact = end - start == matches.end - matches.start
-            columns = (column[intact] for column in (start, end, *matches[2:-1]))
-            matches = Matches._make([*columns, matches.meetings[:0]])
-        return Skimmed(
-            Shard(text.thinned(kept), given, shard.marked),
-            matches,
-            np.flatnonzero(kept),
-            whole[kept],
-        )
+        return only(self.chosen(shard.text), shard, matches)

@@ -23,7 +23,7 @@ class _Frozen:
         from dsie_torch.encoding.pretrained import open_pretrained  # an optional extra
 
         self._tokenizer, model = open_pretrained(name, None, 1, job)
-        self._model = model.to(device, fast_dtype(device)).eval()
+        self._model = model.to(device, fast_dtype(device)).eval()  # or each call would cast it
         self.labels = [label for _, label in sorted(model.config.id2label.items())]
 
     @torch.no_grad()
