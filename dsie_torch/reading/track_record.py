@@ -25,11 +25,11 @@ from dsie_torch.reading.mentions import Found
 from dsie_torch.table import Table
 from dsie_torch.text.text import Text
 
-_KEPT, _HEEDED, _LIFT = 0.5, 2.5, 0.8  # of the network's log-odds; of the record's; and log-odds
+_KEPT, _HEEDED = 0.5, 2.5  # factors of the network's log-odds, and of the record's
 _ENDS = 10  # words that are read at each end of a long gap
 # How far each kind of clue may be expected to move the log-odds.
 _LEVEL, _ORDER, _PHRASE, _EDGE, _SHAPE, _LENGTH, _WORD = 3.0, 1.0, 0.5, 0.6, 0.7, 0.5, 1.1
-_FEWEST = 5  # listed facts, without which a relation has no record
+_FOLDS = 5  # a relation with fewer listed facts has no record
 _MOST_OF_ONE = 2  # times the weight of the median name
 _DECIDED = 4  # the power of its gain, by which a side has a say
 
@@ -115,11 +115,16 @@ class _Side(NamedTuple):
     gain: float  # in log-likelihood, over knowing no wording
 
 
-def _side(matrix: sparse.csr_array, listed: np.ndarray, counts: np.ndarray) -> _Side:
+def _side(matrix: sparse.csr_array, votes: pd.DataFrame, role: str) -> _Side:
+    listed, counts = votes["listed"].to_numpy(), _weights(votes, role)
     weights = fit_sparse_logistic(matrix, listed, counts=counts)
     odds, share = matrix @ weights, np.average(listed, weights=counts)
     blind = -counts.sum() * entr([share, max(1 - share, 0)]).sum()
     gain = counts @ (listed * odds - np.logaddexp(0, odds)) - blind
+    # New facts were not learned from, so they are set beside listed ones that were not either.
+    folds = votes.groupby("listed")["fact"].rank("dense").to_numpy() % _FOLDS
+    for out in (folds == fold for fold in range(_FOLDS)):
+        odds[out] = matrix[out] @ fit_sparse_logistic(matrix, listed, counts=counts * ~out)
     return _Side(weights, np.average(odds, weights=counts * listed), max(gain, 1e-3))
 
 
@@ -140,14 +145,11 @@ class TrackRecord:
         cells = clues["row"], every.add(clues["key"].to_numpy())
         matrix = sparse.csr_array((clues["value"], cells), (len(votes), len(every)))
         for label, own in votes.groupby("label"):
-            if own.loc[own["listed"], "fact"].nunique() < _FEWEST:
+            if own.loc[own["listed"], "fact"].nunique() < _FOLDS:
                 continue
             used = np.unique(matrix[own.index].indices)
             rows, keys = matrix[own.index][:, used], every.keys[used]
-            sides = [
-                _side(rows, own["listed"].to_numpy(), _weights(own, role))
-                for role in ("head", "tail")
-            ]
+            sides = [_side(rows, own, role) for role in ("head", "tail")]
             # A table may have all of a firm's places, and few of a place's firms.
             say = [side.gain**_DECIDED for side in sides]
             weights = np.average([side.weights for side in sides], 0, say)
@@ -159,6 +161,9 @@ class TrackRecord:
     @cached_property
     def _table(self) -> KeyTable:
         return KeyTable(self.clues)
+
+    def covers(self, labels: np.ndarray) -> np.ndarray:
+        return self._table.find(_level_keys(labels)) >= 0
 
     def __call__(
         self,
@@ -172,6 +177,5 @@ class TrackRecord:
         clues = _clues(text, found, arguments, labels)
         weights = np.append(self.weights, 0)[self._table.find(clues["key"].to_numpy())]
         record = np.bincount(clues["row"], weights * clues["value"], len(labels))
-        odds = _KEPT * logit(chance.clip(max=1 - 1e-9)) + _HEEDED * record + _LIFT
-        known = self._table.find(_level_keys(labels)) >= 0
-        return np.where(known, expit(odds), chance)
+        odds = _KEPT * logit(chance.clip(max=1 - 1e-9)) + _HEEDED * record
+        return np.where(self.covers(labels), expit(odds), chance)

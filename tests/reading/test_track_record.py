@@ -71,12 +71,8 @@ def test_only_the_wording_of_the_tables_own_partners_is_kept_also_when_saved(tmp
 
 
 def test_a_table_that_is_turned_round_teaches_the_same():
-    turned = taught([fact[::-1] for fact in FACTS]).extract(NEW).facts
-    assert turned[["tail", "head", "score"]].values.tolist() == [
-        [row.head, row.tail, pytest.approx(row.score, abs=1e-4)]
-        for row in taught(FACTS).extract(NEW).facts.itertuples()
-    ]
-    assert len(turned)
+    found = likely(taught([fact[::-1] for fact in FACTS]).extract(NEW))
+    assert found == {("Osk Tarrow", "led_by", "Velm Labs")}
 
 
 def test_a_name_whose_other_partners_the_table_lacks_does_not_spoil_their_wording():
