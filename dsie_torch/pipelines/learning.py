@@ -161,6 +161,5 @@ def learn(
     model, reports = learn_network(
         study, linked, pairs, bags, states, network, seed, device, progress
     )
-    # Where the wording never varies, a record of wordings has nothing to add.
-    narrow = is_narrow(linked) and getattr(model.scorer, "trust_in_new", 0) >= 1
+    narrow = is_narrow(linked, getattr(model.scorer, "trust_in_new", 0))
     return Learned(model, reader, _network_metrics(model, bags, reports, recipe, network), narrow)

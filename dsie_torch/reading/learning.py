@@ -18,7 +18,7 @@ from dsie_torch.reading.examples import denied_cells
 from dsie_torch.reading.finder import learn_finder
 from dsie_torch.reading.known_names import KnownNames
 from dsie_torch.reading.matching import in_longer_names, match
-from dsie_torch.reading.network import VARIED, Layout, PairNetwork, TwoNetworks
+from dsie_torch.reading.network import VARIED, Layout, PairNetwork, TwoNetworks, trust_in_new
 from dsie_torch.reading.pairs import Pairs, document_pairs, either_way, labelled, taken
 from dsie_torch.reading.reader import Linked
 from dsie_torch.reading.roles import Roles
@@ -37,6 +37,7 @@ _ROLE_WEIGHT = 0.3
 _CAPITALISED = 0.95
 _FEW_NAMES = 0.75  # the share of swapped names, from which a table is about only a few
 _NARROW = 1_000  # such names at most, for which the network sees too few counter-examples
+_TRUSTING = 0.6
 _FAR_SHARE = 0.3  # of the unlisted pairs in two sentences, those that an epoch sees
 _KNOWN_SHARES = 0.3, 0.7, 1  # and of any with no, one or two known names
 _REPEATS = 0.5  # the power of its windows, by which a listed pair weighs less in each
@@ -140,9 +141,13 @@ def _known(linked: Linked) -> np.ndarray:
     return np.where(linked.table.popularity[linked.links.entities], linked.links.entities, -1)
 
 
-def is_narrow(linked: Linked) -> bool:
-    """Whether the table is about a few names, each of which the text has many times."""
-    return swapped_share(known := _known(linked)) >= _FEW_NAMES and names_among(known) <= _NARROW
+def is_narrow(linked: Linked, trust: float) -> bool:
+    """Whether the table is about a few names, which the text has many times and in many wordings.
+
+    With little `trust` in new wordings, the network already doubts all but the table's own.
+    """
+    few = swapped_share(known := _known(linked)) >= _FEW_NAMES and names_among(known) <= _NARROW
+    return few and trust >= _TRUSTING
 
 
 def _weighted(
@@ -199,7 +204,7 @@ def learn_network(
     table, entities, found = linked.table, linked.links.entities, linked.found
     roles, wordings = _roles(linked, pairs, bags), _shared_wordings(pairs, bags)
     spans, varied = np.stack([found.start, found.end], 1), wordings[1] >= VARIED
-    narrow = varied and is_narrow(linked)
+    narrow = is_narrow(linked, trust_in_new(wordings[1]))
     swaps = swaps_for(linked.text, study.lexicon, spans, _known(linked), narrow)
     denied = denied_cells(study, linked, pairs)
     bags, seen = _weighted(study, linked, pairs, bags, swaps.share if swaps else 0, denied)

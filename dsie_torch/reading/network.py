@@ -27,6 +27,11 @@ _DENIED = 0.05  # of the sentences that resemble a statement, the share taken to
 VARIED = 0.25  # the novelty from which a new wording counts in full
 
 
+def trust_in_new(novelty: float) -> float:
+    """A text that never varies its wording gives no reason to trust a new one: `never founded`."""
+    return min(novelty / (novelty + _DENIED) * (1 + _DENIED / VARIED), 1)
+
+
 def _doublings(counts: np.ndarray) -> np.ndarray:
     return np.log2(counts + 1).astype(np.int64).clip(max=4)
 
@@ -153,8 +158,7 @@ class PairNetwork(Scorer):
     ) -> None:
         super().__init__()
         self.tokens, self._wordings, width = tokens, KeyTable(wordings), tokens.width
-        # A text that never varies its wording gives no reason to trust a new one: `never founded`.
-        self.trust_in_new = min(novelty / (novelty + _DENIED) * (1 + _DENIED / VARIED), 1)
+        self.trust_in_new = trust_in_new(novelty)
         self.tags = nn.EmbeddingBag(sum(_TAGS), width, mode="sum")
         self.places = nn.EmbeddingBag(sum(_PLACES) + len(wordings) + 1, width, mode="sum")
         self.mention, self.entity = Dense(3 * width, width), Dense(width, width)

@@ -92,7 +92,8 @@ def linked_of(texts):
 
 
 def test_a_table_is_narrow_only_if_its_names_fill_the_text():
-    assert is_narrow(linked_of(TEXTS * 20)) and not is_narrow(linked_of(TEXTS))
+    often, seldom = linked_of(TEXTS * 20), linked_of(TEXTS)
+    assert is_narrow(often, 1) and not is_narrow(seldom, 1) and not is_narrow(often, 0)
 
 
 def test_common_names_stand_in_for_those_of_a_narrow_table():
