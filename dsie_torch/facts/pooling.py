@@ -57,8 +57,6 @@ def ranked_facts(found: Statements, judge: Judge) -> tuple[pd.DataFrame, pd.Data
     own = judge.table_labels[rows["label"]]
     score = corroborated(judge.model, rows, table, own)
     rows = rows.assign(untempered=score, score=tempered(judge.model, score))
-    if record := judge.reader.record:  # it has already set them by the table
-        rows["score"] = rows["score"].mask(record.covers(rows["label"].to_numpy()), score)
     row = table.row_of(entities, own)
     if "mirrored" in rows:
         row = np.where((row < 0) & rows["mirrored"], table.row_of(entities[:, ::-1], own), row)

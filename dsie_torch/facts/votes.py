@@ -14,7 +14,6 @@ from dsie_torch.reading.pairs import Pairs, phrases, wordings
 from dsie_torch.reading.reader import Linked, Reader
 
 _FAINT = 0.03  # the lowest chance that counts as a vote
-_HOPELESS = 0.001  # and the lowest that a wording's track record may raise to one
 _PERCEPTRON_SCALE = 4.0  # a lead of this much over NA counts as one unit of log-odds
 _IN_A_LIST = 0.9  # of what is said of a list's nearest name, the share that holds for another
 _NAME_DOUBT = 0.7  # the power of a name's confidence, in its facts' scores
@@ -60,7 +59,7 @@ def votes_of(
         lent = stand_ins(linked, candidates.arguments, joiners)
         listed = np.flatnonzero(lent != np.arange(len(lent)))
         chances[listed] = np.maximum(chances[listed], share * chances[lent[listed]])
-    rows, labels = np.nonzero(chances >= (_FAINT if record is None else _HOPELESS) / 2)
+    rows, labels = np.nonzero(chances >= _FAINT / 2)
     cells = row_of_each(pairs.offsets)[rows] * chances.shape[1] + labels
     order = np.lexsort((-chances[rows, labels], cells))
     firsts = np.flatnonzero(np.diff(cells[order], prepend=-1))

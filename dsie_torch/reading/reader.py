@@ -106,7 +106,8 @@ class Reader(Component):
         return Reader(**self._parts() | given)
 
     def unskimming(self) -> Reader:
-        return Reader(**self._parts() | {"skimmer": None})
+        parts: dict[str, Any] = self._parts() | {"skimmer": None}
+        return Reader(**parts)
 
     def matches(self, text: Text) -> Matches | None:
         if isinstance(self.finder, TableFinder):

@@ -25,7 +25,7 @@ def names_among(entities: np.ndarray) -> int:
 
 def swapped_share(entities: np.ndarray) -> float:
     """For [mentions] that are entities of the table, or -1."""
-    variety = names_among(entities) / max(np.count_nonzero(entities >= 0), 1)
+    variety = names_among(entities) / max(int((entities >= 0).sum()), 1)
     return max(_MOST_SWAPPED * (1 - variety / _VARIED), 0)
 
 

@@ -3,7 +3,7 @@
 A table about a few names gives a network too few counter-examples, and it takes a finance chief
 for a chief executive. But the text has many: each name that it puts beside one of the table's.
 So a linear model learns which wordings lead to the table's own partners (Agichtein and Gravano
-2000), and corrects the network. It is convex, and so also steadies what a seed would move.
+2000), and the others lose. It is convex, and so also steadies what a seed would move.
 """
 
 from collections.abc import Sequence
@@ -25,17 +25,13 @@ from dsie_torch.reading.mentions import Found
 from dsie_torch.table import Table
 from dsie_torch.text.text import Text
 
-_KEPT, _HEEDED = 0.5, 2.5  # factors of the network's log-odds, and of the record's
+_HEEDED, _SLACK = 4, 0.25  # a vote loses so many times the log-odds that it lacks, beyond these
 _ENDS = 10  # words that are read at each end of a long gap
 # How far each kind of clue may be expected to move the log-odds.
 _LEVEL, _ORDER, _PHRASE, _EDGE, _SHAPE, _LENGTH, _WORD = 3.0, 1.0, 0.5, 0.6, 0.7, 0.5, 1.1
 _FOLDS = 5  # a relation with fewer listed facts has no record
 _MOST_OF_ONE = 2  # times the weight of the median name
 _DECIDED = 4  # the power of its gain, by which a side has a say
-
-
-def _level_keys(labels: np.ndarray) -> np.ndarray:
-    return row_keys(0, 0, labels)
 
 
 def _clues(text: Text, found: Found, arguments: np.ndarray, labels: np.ndarray) -> pd.DataFrame:
@@ -57,7 +53,7 @@ def _clues(text: Text, found: Found, arguments: np.ndarray, labels: np.ndarray) 
     edges = np.stack([low, opening, np.maximum(opening, high - _ENDS), high], 1)
     at, offsets = take_rows(edges.ravel(), 2 * np.arange(2 * len(labels)))
     each, owner = np.arange(len(labels)), row_of_each(offsets) // 2
-    kinds = [
+    kinds: list[tuple[np.ndarray, np.ndarray | int, np.ndarray | float]] = [
         (each, 0, _LEVEL),
         (each, row_keys(forward, apart), _ORDER),
         (each, row_keys(forward, span_keys(words, low, high)), _PHRASE),
@@ -104,9 +100,7 @@ def _weights(votes: pd.DataFrame, role: str) -> np.ndarray:
     rows["weight"] /= total("fact", "phrase") ** 0.5
     rows["weight"] /= total("fact")
     usual = rows[rows[role] >= 0].groupby(role)["weight"].sum().median()
-    return (
-        (rows["weight"] * (_MOST_OF_ONE * usual / total(role)).clip(upper=1)).fillna(0).to_numpy()
-    )
+    return (rows["weight"] * (_MOST_OF_ONE * usual / total(role)).clip(upper=1)).to_numpy()
 
 
 class _Side(NamedTuple):
@@ -154,16 +148,13 @@ class TrackRecord:
             say = [side.gain**_DECIDED for side in sides]
             weights = np.average([side.weights for side in sides], 0, say)
             level = np.average([side.level for side in sides], 0, say)
-            weights[keys == _level_keys(np.array([label]))] -= level / _LEVEL
+            weights[keys == row_keys(0, 0, np.array([label]))] -= level / _LEVEL  # the first kind
             learned.append((keys, weights))
         return cls(*map(np.concatenate, zip(*learned, strict=True))) if learned else None
 
     @cached_property
     def _table(self) -> KeyTable:
         return KeyTable(self.clues)
-
-    def covers(self, labels: np.ndarray) -> np.ndarray:
-        return self._table.find(_level_keys(labels)) >= 0
 
     def __call__(
         self,
@@ -177,5 +168,5 @@ class TrackRecord:
         clues = _clues(text, found, arguments, labels)
         weights = np.append(self.weights, 0)[self._table.find(clues["key"].to_numpy())]
         record = np.bincount(clues["row"], weights * clues["value"], len(labels))
-        odds = _KEPT * logit(chance.clip(max=1 - 1e-9)) + _HEEDED * record
-        return np.where(self.covers(labels), expit(odds), chance)
+        # It never raises one: beside a known senator, `of Utah` is right with no word of a senate.
+        return expit(logit(chance.clip(max=1 - 1e-9)) + _HEEDED * (record + _SLACK).clip(max=0))

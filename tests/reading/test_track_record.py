@@ -8,9 +8,10 @@ import pandas as pd
 import pytest
 import torch
 
-from dsie_torch import Extractor
+from dsie_torch import Extractor, extract
 from dsie_torch.nn import Model, Scorer
 from dsie_torch.pipelines.hindsight import learn_record
+from dsie_torch.pipelines.learning import learn
 from dsie_torch.reading.capitals import CapitalsFinder
 from dsie_torch.reading.learning import is_narrow
 from dsie_torch.reading.lexicon import Lexicon
@@ -19,7 +20,7 @@ from dsie_torch.reading.reader import Reader
 from dsie_torch.reading.swaps import Swaps
 from dsie_torch.shards import Workers
 from dsie_torch.table import read_facts
-from tests.extraction.conftest import likely
+from tests.extraction.conftest import QUICK, likely
 
 RNG = random.Random(0)
 NEW = [
@@ -109,3 +110,20 @@ def test_common_names_stand_in_for_those_of_a_narrow_table():
         )
 
     assert share(False) < 0.005 < 0.015 < share(True)
+
+
+def test_no_wording_scores_more_for_its_record():
+    with_record, without = (taught(facts).extract(NEW).facts for facts in (FACTS, FACTS[:4]))
+    assert with_record["score"].max() == pytest.approx(without["score"].max())
+
+
+def test_a_text_with_no_pair_gives_no_facts():
+    assert taught(FACTS).extract(["rain fell", "Velm Labs grew."]).facts.empty
+
+
+def test_extract_keeps_a_record_for_a_narrow_table(monkeypatch):
+    monkeypatch.setattr(
+        "dsie_torch.pipelines.extract.learn", lambda *job: learn(*job)._replace(narrow=True)
+    )
+    extractor = extract(TEXTS, FACTS, workers=1, **QUICK).extractor
+    assert len(extractor.reader.record.weights) and len(likely(extractor.extract(NEW))) == 1
