@@ -112,6 +112,7 @@ def fit_sparse_logistic(
     offset: np.ndarray | float = 0.0,
     spread: np.ndarray | float = 1.0,
     counts: np.ndarray | float = 1.0,
+    rounds: int = 15_000,
 ) -> np.ndarray:
     """A weight for each column, which is expected to be within its `spread` of 0."""
 
@@ -120,5 +121,5 @@ def fit_sparse_logistic(
         value = (counts * (np.logaddexp(0, leads) - positive * leads)).sum() + units @ units / 2
         return value, spread * (matrix.T @ (counts * (special.expit(leads) - positive))) + units
 
-    start = np.zeros(matrix.shape[1])
-    return spread * optimize.minimize(loss, start, jac=True, method="L-BFGS-B").x
+    start, options = np.zeros(matrix.shape[1]), {"maxiter": rounds}
+    return spread * optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -72,6 +73,7 @@ def lessons(rows: pd.DataFrame, arity: int) -> np.ndarray:
     return (gain / np.prod(turns, axis=0) ** 0.25).to_numpy()
 
 
+@lru_cache(1 << 16)
 def in_words(feature: str) -> str:
     """
     >>> in_words("word between [born] (head:person tail:type 2)")

@@ -126,8 +126,9 @@ def _together(table: Table, places: np.ndarray, entities: np.ndarray) -> np.ndar
     """The table's facts of which some document, or sentence, has all the entities."""
     cells = np.ones(len(entities), bool), (entities, places)
     has = csr_array(cells, (len(table.spellings), places.max(initial=0) + 1))
-    both = has[table.arguments[:, 0]] * has[table.arguments[:, -1]]
-    return np.flatnonzero(np.diff(both.indptr))
+    facts = np.flatnonzero(np.diff(has.indptr)[table.arguments].all(axis=1))
+    both = has[table.arguments[facts, 0]] * has[table.arguments[facts, -1]]
+    return facts[np.diff(both.indptr) > 0]
 
 
 def _named(text: Text, table: Table, matches: Matches | None) -> np.ndarray:

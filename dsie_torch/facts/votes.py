@@ -12,6 +12,7 @@ from dsie_torch.reading.known_names import KnownNames
 from dsie_torch.reading.lists import stand_ins
 from dsie_torch.reading.pairs import Pairs, phrases, wordings
 from dsie_torch.reading.reader import Linked, Reader
+from dsie_torch.text.text import ARTICLE
 
 _FAINT = 0.03  # the lowest chance that counts as a vote
 _PERCEPTRON_SCALE = 4.0  # a lead of this much over NA counts as one unit of log-odds
@@ -20,7 +21,7 @@ _NAME_DOUBT = 0.7  # the power of a name's confidence, in its facts' scores
 # Log-odds. Where wordings never vary, a network is sure of what is stated, and a doubt is a no.
 # Where they do, a list is best cut at a chance of about a third.
 _LIFTS = -0.3, 1.1
-_LEAD, _ARTICLE = 0.8, 5  # log-odds for the first sentence of a document with so many
+_LEAD = 0.8  # log-odds for the first sentence of an article
 
 
 def _chances(model: Model, scores: torch.Tensor) -> torch.Tensor:
@@ -43,7 +44,7 @@ def _in_lead(linked: Linked, arguments: np.ndarray) -> np.ndarray:
     text, start = linked.text, linked.found.start[arguments].min(axis=1)
     edges = text.document_offsets[text.document_of(start)[:, None] + [0, 1]]
     first, end = np.searchsorted(text.sentence_offsets, edges).T
-    return (text.sentence_of(start) == first) & (end - first >= _ARTICLE)
+    return (text.sentence_of(start) == first) & (end - first >= ARTICLE)
 
 
 def votes_of(

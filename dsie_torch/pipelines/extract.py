@@ -150,7 +150,7 @@ def extract(
         )
         reader = reader.replacing(table=table, verdicts=judged or None)
         if settings.skim or (settings.skim is None and chosen.large):
-            reader = reader.replacing(skimmer=learn_skimmer(model, reader, spool))
+            reader = reader.replacing(skimmer=learn_skimmer(model, reader, spool, where))
         if narrow:
             record = learn_record(model, reader, table.take(~hidden), spool, where)
             reader = reader.replacing(record=record)

@@ -18,6 +18,11 @@ from dsie_torch.table import Table
 _SKIMMER_SAMPLE, _RECORD_SAMPLE = 900_000, 3_000_000  # tokens that are read
 
 
+def _placed(model: Model, reader: Reader, where: Workers) -> tuple[Judge, Workers]:
+    placed, where = Extractor(model, reader).placed(where)
+    return Judge(placed.model, placed.reader, Judge.usual_min_score), where
+
+
 def _heard(judge: Judge, shard: Shard) -> Heard:
     linked = judge.read(shard, judge.reader.matches(shard.text))
     votes = by_phrase(judge.model, judge.votes(linked)[0])
@@ -25,10 +30,10 @@ def _heard(judge: Judge, shard: Shard) -> Heard:
     return Heard(shard.text, linked.found.start[votes[[0, 1]]], *columns)
 
 
-def learn_skimmer(model: Model, reader: Reader, spool: Spool) -> Skimmer | None:
-    judge = Judge(model, reader, Judge.usual_min_score)
+def learn_skimmer(model: Model, reader: Reader, spool: Spool, where: Workers) -> Skimmer | None:
+    judge, where = _placed(model, reader, where)
     lexicons = (part.lexicon for part in model.modules() if isinstance(part, TokenNetwork))
-    parts = [_heard(judge, shard) for shard in spool.sample(_SKIMMER_SAMPLE)]
+    parts = [*map_shards(_heard, judge, spool.sample(_SKIMMER_SAMPLE), where)]
     return Skimmer.of(parts, next(lexicons, None))
 
 
@@ -38,7 +43,9 @@ def _about(table: Table, reader: Reader, shard: Shard) -> Skimmed:
     names = matches or match(text, table)
     starts = names.start[names.outermost & (table.popularity[names.entity] > 0)]
     chosen = np.bincount(text.sentence_of(starts), minlength=len(text.sentence_offsets) - 1) > 0
-    return only(chosen & reader.skimmer.chosen(text) if reader.skimmer else chosen, shard, matches)
+    if skimmer := reader.skimmer:
+        chosen &= skimmer.chosen(text)
+    return only(chosen, shard, matches, skimmer.reach if skimmer else None)
 
 
 def _checked(context: tuple[Judge, Table], shard: Shard) -> Checked:
@@ -58,7 +65,6 @@ def learn_record(
         for shard in spool.sample(_SKIMMER_SAMPLE)
     ]
     read, every = np.sum(sizes, axis=0).tolist()
-    placed, where = Extractor(model, reader).placed(where)
-    judge = Judge(placed.model, placed.reader, Judge.usual_min_score)
+    judge, where = _placed(model, reader, where)
     shards = spool.shown("checking wordings", _RECORD_SAMPLE * every // read)
     return TrackRecord.of([*map_shards(_checked, (judge, table), shards, where)])

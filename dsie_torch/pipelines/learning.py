@@ -22,7 +22,6 @@ from dsie_torch.reading.learning import (
     chosen_pairs,
     fastest_finder,
     finder_for,
-    is_narrow,
     learn_network,
     network_bags,
 )
@@ -158,8 +157,7 @@ def learn(
         tuned.mean, tuned.spread, states = states.mean, states.spread, tuned
         network = replace(network, networks=1)
     pairs, bags = network_bags(study, linked)
-    model, reports = learn_network(
+    model, reports, narrow = learn_network(
         study, linked, pairs, bags, states, network, seed, device, progress
     )
-    narrow = is_narrow(linked, getattr(model.scorer, "trust_in_new", 0))
     return Learned(model, reader, _network_metrics(model, bags, reports, recipe, network), narrow)

@@ -30,14 +30,14 @@ from dsie_torch.table import Table
 from dsie_torch.text.spellings import capitals_of
 from dsie_torch.training import EpochReport, Trainer, seeded
 
-_FINDER_WIDTH, _RATE = 96, 3e-3
+_FINDER_WIDTH, _HURRIED_WIDTH, _RATE = 96, 64, 3e-3
 _EPOCHS, _FEWEST_STEPS = 5, 400
 _HURRIED_FINDER, _HURRIED = 1_400, 1_500  # the most steps for a large text
 _ROLE_WEIGHT = 0.3
 _CAPITALISED = 0.95
 _FEW_NAMES = 0.75  # the share of swapped names, from which a table is about only a few
 _NARROW = 1_000  # such names at most, for which the network sees too few counter-examples
-_TRUSTING = 0.6
+_TRUSTING = 0.6  # with less trust in new wordings, a network already doubts all but the table's own
 _FAR_SHARE = 0.3  # of the unlisted pairs in two sentences, those that an epoch sees
 _KNOWN_SHARES = 0.3, 0.7, 1  # and of any with no, one or two known names
 _REPEATS = 0.5  # the power of its windows, by which a listed pair weighs less in each
@@ -83,7 +83,8 @@ def finder_for(
     believed = study.trust.believed(matches) & ~only_hidden[matches.entity]
     believed &= ~in_longer_names(text, matches)
     with seeded(seed):
-        tokens = TokenNetwork(study.lexicon, _FINDER_WIDTH, encoder)
+        width = _HURRIED_WIDTH if study.large and encoder is None else _FINDER_WIDTH
+        tokens = TokenNetwork(study.lexicon, width, encoder)
         return learn_finder(
             tokens,
             text,
@@ -141,17 +142,14 @@ def _known(linked: Linked) -> np.ndarray:
     return np.where(linked.table.popularity[linked.links.entities], linked.links.entities, -1)
 
 
-def is_narrow(linked: Linked, trust: float) -> bool:
-    """Whether the table is about a few names, which the text has many times and in many wordings.
-
-    With little `trust` in new wordings, the network already doubts all but the table's own.
-    """
-    few = swapped_share(known := _known(linked)) >= _FEW_NAMES and names_among(known) <= _NARROW
-    return few and trust >= _TRUSTING
+def _is_narrow(known: np.ndarray, novelty: float) -> bool:
+    """Whether the table is about a few names, which the text has often and in many wordings."""
+    few = swapped_share(known) >= _FEW_NAMES and names_among(known) <= _NARROW
+    return few and trust_in_new(novelty) >= _TRUSTING
 
 
 def _weighted(
-    study: Study, linked: Linked, pairs: Pairs, bags: Bags, swapped: float, denied: np.ndarray
+    study: Study, linked: Linked, pairs: Pairs, bags: Bags, denied: np.ndarray
 ) -> tuple[Bags, np.ndarray]:
     """And the chance that an epoch sees each bag, for which its weight makes up."""
     assert bags.pairs is not None and bags.groups is not None and bags.known is not None
@@ -164,7 +162,7 @@ def _weighted(
     # But if the others are few, or hold only the table's pairs, they alone would mislead.
     lacking = 1 - (~related & ~unread).sum() / related.sum()
     # A table about a few names has no say on the rest of the text.
-    rarity = study.rarity * (swapped < _FEW_NAMES)
+    rarity = study.rarity * (swapped_share(_known(linked)) < _FEW_NAMES)
     least = max(lacking, rarity) * study.stands_for
     weights[unread] = np.maximum(_UNREAD, least)[bags.known[unread]]
     sentences = linked.text.sentence_of(linked.found.start[pairs.firsts])
@@ -200,14 +198,15 @@ def learn_network(
     seed: int,
     device: str | None,
     progress: bool,
-) -> tuple[Model, list[EpochReport]]:
+) -> tuple[Model, list[EpochReport], bool]:
+    """Also whether the table is narrow."""
     table, entities, found = linked.table, linked.links.entities, linked.found
     roles, wordings = _roles(linked, pairs, bags), _shared_wordings(pairs, bags)
     spans, varied = np.stack([found.start, found.end], 1), wordings[1] >= VARIED
-    narrow = is_narrow(linked, trust_in_new(wordings[1]))
-    swaps = swaps_for(linked.text, study.lexicon, spans, _known(linked), narrow)
+    narrow = _is_narrow(known := _known(linked), wordings[1])
+    swaps = swaps_for(linked.text, study.lexicon, spans, known, narrow)
     denied = denied_cells(study, linked, pairs)
-    bags, seen = _weighted(study, linked, pairs, bags, swaps.share if swaps else 0, denied)
+    bags, seen = _weighted(study, linked, pairs, bags, denied)
     rates = (np.count_nonzero(bags.facts[:, 1:], axis=0) + 0.5) / len(pairs.candidates)
     if varied and encoder is None:  # an encoder's states have seen the whole window
         bags, seen, sources = with_crops(bags, seen, np.random.default_rng(seed))
@@ -234,4 +233,4 @@ def learn_network(
         tokens.swaps = missing.denied = None
     scorer = networks[0] if count == 1 else TwoNetworks(*networks)
     model = Model(scorer, missing, labels=lesson.labels, arity=2)
-    return model.to(lesson.device).eval(), trainer.reports
+    return model.to(lesson.device).eval(), trainer.reports, narrow

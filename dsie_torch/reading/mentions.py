@@ -20,6 +20,7 @@ from dsie_torch.nn.components import Component
 from dsie_torch.scratch import scratch_folder
 from dsie_torch.shards import AUTOMATIC, Workers, map_shards
 from dsie_torch.shards.batches import document_groups, text_of
+from dsie_torch.shards.processes import kept_processes
 from dsie_torch.table import Table
 from dsie_torch.text.text import Text
 
@@ -225,5 +226,5 @@ class Spool:
 def spooled(
     shards: Iterable[Shard | list[Document]], where: Workers = AUTOMATIC, progress: bool = False
 ) -> Iterator[Spool]:
-    with scratch_folder() as folder:
+    with scratch_folder() as folder, kept_processes():
         yield Spool(folder, map_shards(as_shard, None, shards, where), progress)

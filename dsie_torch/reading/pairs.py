@@ -76,10 +76,13 @@ def _closest(
     return rows[:count]
 
 
-def read_windows(text: Text) -> np.ndarray:
+def read_windows(text: Text, reach: int | None) -> np.ndarray:
     """[windows, 2] Each with the sentences just before it, so that no cut parts two neighbours."""
     starts, ends = text.windows[:-1], text.windows[1:]
     earliest = np.maximum(starts - _OVERLAP, text.document_offsets[text.document_of(starts)])
+    if reach:
+        within = text.sentence_offsets[(text.sentence_of(starts) - reach).clip(0)]
+        earliest = np.maximum(earliest, within)
     opening = text.sentence_offsets[np.searchsorted(text.sentence_offsets, earliest)]
     return np.stack([np.where(opening <= starts, opening, earliest), ends], 1)
 
@@ -101,7 +104,7 @@ def either_way(cells: np.ndarray) -> np.ndarray:
 
 def document_pairs(linked: Linked, reach: int | None = None) -> Pairs:
     """For every two entities of a window, their closest mentions within so many sentences."""
-    text, found, windows = linked.text, linked.found, read_windows(linked.text)
+    text, found, windows = linked.text, linked.found, read_windows(linked.text, reach)
     spans = np.stack([found.start, found.end], 1)
     edges = np.stack([windows[:, 0], text.windows[:-1], windows[:, 1]], 1)
     bounds, sentences = np.searchsorted(found.start, edges), text.sentence_of(spans - [0, 1])

@@ -7,20 +7,21 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, sparse, special
+from scipy import sparse
 from scipy.cluster import vq
 
 from dsie_torch.jit import kernel
 from dsie_torch.keys import KeyTable, first_positions, row_keys
+from dsie_torch.numerics import fit_sparse_logistic
 from dsie_torch.ragged import row_of_each
 from dsie_torch.reading.lexicon import STATISTICS, Lexicon, forms_of, shapes_of
 from dsie_torch.reading.matching import Matches
 from dsie_torch.reading.mentions import Found, Shard
 from dsie_torch.text.spellings import capitals_of
-from dsie_torch.text.text import Text
+from dsie_torch.text.text import ARTICLE, Text
 
 _SLOTS, _FEWEST_USES = 1 << 18, 3  # of hashed features
-_PENALTY, _ROUNDS, _FOLDS, _CLASSES = 10.0, 40, 4, 128
+_SPREAD, _ROUNDS, _FOLDS, _CLASSES = 0.3, 40, 4, 128
 _TELLING, _LIKELY = 0.6, 0.5  # chances, from which a passage is wholly wanted; and counts as lost
 _LOST, _LOST_OF_ONE = 0.04, 0.1  # of the likely passages; and of those of any one relation
 _LOST_TO_REACH = 0.25  # as many again, of those whose names lie furthest apart
@@ -92,18 +93,9 @@ def _features(text: Text, classes: Classes) -> sparse.csr_array:
 def _fitted(features: sparse.csr_array, targets: np.ndarray) -> np.ndarray:
     """The weights of a logistic regression, but for its bias."""
     used = np.flatnonzero(np.bincount(features.indices, minlength=_SLOTS) >= _FEWEST_USES)
-    features, weights = features[:, used], np.zeros(_SLOTS, np.float32)
-
-    def loss(own: np.ndarray) -> tuple[float, np.ndarray]:
-        odds, pull = features @ own[1:].astype(np.float32) + own[0], _PENALTY * own[1:]
-        errors = (special.expit(odds) - targets).astype(np.float32)
-        value = (np.logaddexp(0, odds) - targets * odds).sum() + pull @ own[1:] / 2
-        return value, np.append(errors.sum(), errors @ features + pull)
-
-    start, options = np.zeros(len(used) + 1), {"maxiter": _ROUNDS}
-    weights[used] = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x[
-        1:
-    ]
+    columns = sparse.hstack([features[:, used], np.ones((len(targets), 1))], "csr")
+    spread, weights = np.append(np.full(len(used), _SPREAD), 1), np.zeros(_SLOTS, np.float32)
+    weights[used] = fit_sparse_logistic(columns, targets, spread=spread, rounds=_ROUNDS)[:-1]
     return weights
 
 
@@ -149,13 +141,24 @@ class Skimmed(NamedTuple):
         return votes[self.whole[found.start[votes[[0, 1]]]].all(axis=1)]
 
 
-def only(sentences: np.ndarray, shard: Shard, matches: Matches | None) -> Skimmed:
+def _spacers(text: Text, kept: np.ndarray, reach: int | None) -> np.ndarray:
+    """The last tokens of the sentences that keep the others apart, or that open a document."""
+    edges, numbers = text.sentence_offsets, np.arange(len(text.sentence_offsets) - 1)
+    last_read = np.maximum.accumulate(numbers * np.logical_or.reduceat(kept, edges[:-1]))
+    opening = text.sentence_of(text.document_offsets)[text.document_of(edges[:-1])]
+    needed = (numbers - last_read <= (reach or len(edges))) | (numbers - opening < ARTICLE)
+    return edges[1:][needed] - 1
+
+
+def only(
+    sentences: np.ndarray, shard: Shard, matches: Matches | None, reach: int | None
+) -> Skimmed:
     """With only these bool `sentences`, and as much of the others as links their names."""
     text = shard.text
     chosen = sentences | shard.marked[text.document_of(text.sentence_offsets[:-1])]
     whole = chosen[row_of_each(text.sentence_offsets)]
     kept = whole | _spelling_out(text, whole)
-    kept[text.sentence_offsets[1:] - 1] = True  # so that sentences stay as far apart
+    kept[_spacers(text, kept, reach)] = True
     before = np.append(0, kept.cumsum())
     given = replace(shard.given, start=before[shard.given.start], end=before[shard.given.end])
     if matches:
@@ -207,4 +210,4 @@ class Skimmer:
         return _features(text, self.classes) @ self.weights >= self.cut
 
     def __call__(self, shard: Shard, matches: Matches | None) -> Skimmed:
-        return only(self.chosen(shard.text), shard, matches)
+        return only(self.chosen(shard.text), shard, matches, self.reach)

@@ -76,12 +76,12 @@ def map_shards[Context, Shard, Result](
 
         yield from _in_order(ClusterPool(function, context, workers.cluster), shards)
         return
-    from dsie_torch.shards.processes import ProcessPool, cpu_count
+    from dsie_torch.shards.processes import ProcessPool, are_waiting, cpu_count
 
     count, spent = workers.workers or min(cpu_count(), _MOST_PROCESSES), 0.0
     shards = iter(shards)
     for number, shard in enumerate(shards):
-        if count > 1 and (workers.workers or spent > _PATIENCE):
+        if count > 1 and (workers.workers or spent > _PATIENCE or are_waiting(count)):
             yield from _in_order(ProcessPool(function, context, count), chain([shard], shards))
             return
         start = time.perf_counter()

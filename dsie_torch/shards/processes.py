@@ -7,10 +7,11 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import ExitStack, suppress
-from functools import cache
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
+from functools import lru_cache
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -21,10 +22,26 @@ from loky import BrokenProcessPool, ProcessPoolExecutor, cpu_count
 from dsie_torch.errors import InputError
 from dsie_torch.scratch import scratch_folder
 
-__all__ = ["ProcessPool", "cpu_count"]
+__all__ = ["ProcessPool", "are_waiting", "cpu_count", "kept_processes"]
 
 _ATTEMPTS = 4
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
+_waiting = ContextVar[dict[int, ProcessPoolExecutor] | None]("waiting", default=None)  # by size
+
+
+@contextmanager
+def kept_processes() -> Iterator[None]:
+    """Here a pool leaves its processes to the next, with what they have imported and remember."""
+    with _waiting.set(waiting := {}):
+        try:
+            yield
+        finally:
+            for executor in waiting.values():
+                executor.shutdown(kill_workers=True)
+
+
+def are_waiting(size: int) -> bool:
+    return size in (_waiting.get() or ())
 
 
 def _follow(parent: int) -> None:
@@ -39,7 +56,7 @@ def _follow(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-@cache
+@lru_cache(1)
 def _job(folder: Path) -> tuple[Callable[..., Any], Any]:
     return cloudpickle.loads((folder / "job").read_bytes())
 
@@ -63,7 +80,7 @@ class ProcessPool:
         self._start()
 
     def _start(self) -> None:
-        self._executor = ProcessPoolExecutor(
+        self._executor = (_waiting.get() or {}).pop(self.size, None) or ProcessPoolExecutor(
             self.size, initializer=_follow, initargs=(os.getpid(),), env=_ONE_THREAD
         )
         for ticket in self._futures:
@@ -101,5 +118,8 @@ class ProcessPool:
         )
 
     def close(self) -> None:
-        self._executor.shutdown(kill_workers=True)
+        if self._futures or (waiting := _waiting.get()) is None or self.size in waiting:
+            self._executor.shutdown(kill_workers=True)
+        else:
+            waiting[self.size] = self._executor
         self._scratch.close()

@@ -14,6 +14,7 @@ from dsie_torch.text.sentences import SentenceSplitter
 from dsie_torch.text.tokens import Vocabulary
 
 WINDOW = 400  # tokens that are read at once, about
+ARTICLE = 5  # sentences, from which a document opens with its subject
 _SMALL, _CAPITAL, _STOP = 1, 2, 3
 
 
@@ -117,12 +118,12 @@ class Text:
         )
 
     def thinned(self, kept: np.ndarray) -> Text:
-        """Only the `kept` tokens, of which each sentence has one. The characters all stay."""
+        """Only the `kept` tokens, of which each document has one. The characters all stay."""
         before, source = np.append(0, kept.cumsum()), self.characters
         text = replace(
             self,
             tokens=self.tokens[kept],
-            sentence_offsets=before[self.sentence_offsets],
+            sentence_offsets=np.unique(before[self.sentence_offsets]),
             document_offsets=before[self.document_offsets],
             source=replace(source, starts=source.starts[kept], ends=source.ends[kept]),
         )

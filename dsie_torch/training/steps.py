@@ -127,19 +127,20 @@ class AutogradSteps:
     def run(self, epoch: Epoch) -> torch.Tensor:
         """Returns this rank's part of the counts of an `EpochReport`."""
         model, bags, _, ranks = self._job
-        device, counts = model.device, [torch.zeros(4, device=model.device)]
+        # A small tensor kept from each step would pin the heap, and cost gigabytes.
+        device, counts = model.device, torch.zeros(4, device=model.device)
         model.train().zero_grad()
         with seeded(epoch.seed + ranks.rank, device):
             for start, end in pairwise(epoch.cuts.tolist()):
                 chosen = epoch.order[start:end]
                 if len(chosen := chosen[self._own[chosen]]):
                     batch = replace(bags.batch(chosen, device), seed=epoch.seed, hard=epoch.hard)
-                    counts.append(self._learn(batch))
+                    counts += self._learn(batch)
                 self._step()
         ranks.copy_first(model.eval().buffers())
         if epoch.held:
             model.missing.estimate(*self.held_out(epoch.held))
-        return torch.stack(counts).cpu().double().sum(dim=0)
+        return counts.cpu().double()
 
     @torch.no_grad()
     def held_out(self, plan: list[np.ndarray]) -> tuple[Any, ...]:
