@@ -47,7 +47,8 @@ PARTS = {
     "short-forms": lambda: (nullcontext(), {"linker": Linker()}),
     "stems": lambda: (patch.object(study, "has_stemmer", lambda _: False), {}),
     "nesting": lambda: (patch.object(study, "_NESTED", 1), {}),
-    "shortcuts": lambda: (patch.object(study, "_LARGE", 0), {"recipe": ONE_NETWORK}),  # puts in
+    # The thorough reading of a small text: every shortcut for a large one is forced on.
+    "thoroughness": lambda: (patch.object(study, "_LARGE", 0), {"recipe": ONE_NETWORK}),
     "network": lambda: (nullcontext(), {"recipe": replace(DNMAR_AUTO, scorer="sparse")}),
 }
 

@@ -36,13 +36,14 @@ JOBS = {
     ),
     "`compare`": ("compare runs=[first,second] out=compared", "compare(['first', 'second'])"),
     "`extract`": (
-        "extract docs=docs.txt facts=facts.csv out=extracted",
-        "extract('docs.txt', 'facts.csv')",
+        "extract docs=few.txt facts=facts.csv out=extracted",
+        "extract('few.txt', 'facts.csv')",
     ),
     "`extract model_dir=`": (
-        "extract docs=docs.txt model_dir=extracted/model out=applied",
-        "Extractor.load('extracted/model').extract('docs.txt')",
+        "extract docs=few.txt model_dir=extracted/model out=applied",
+        "Extractor.load('extracted/model').extract('few.txt')",
     ),
+    "`score`": ("score run=extracted labelled=all.csv", "score('extracted', 'all.csv')"),
     "`extract task=types`": (
         "extract task=types docs=docs.txt facts=types.csv out=typed",
         "extract_types('docs.txt', 'types.csv')",
@@ -93,8 +94,9 @@ def write_inputs(folder, lines, size):
                 for place, part in enumerate(filter(None, word.split("_"))):
                     print(part, f"{'BI'[place > 0]}-{kind}" if kind else "O", file=stream)
             print(file=stream)
-    facts = rows[rows["relation"] != "NA"].drop(columns="text").drop_duplicates()[::2]
-    write_table(facts, folder / "facts.csv")
+    facts = rows[rows["relation"] != "NA"].drop(columns="text").drop_duplicates()
+    write_table(facts, folder / "all.csv")
+    write_table(facts := facts[::2], folder / "facts.csv")
     names = pd.concat([facts["head"], facts["tail"]]).str.replace("_", " ")
     kinds = ["person"] * len(facts) + facts["relation"].tolist()
     write_table(pd.DataFrame({"entity": names, "type": kinds}), folder / "types.csv")
@@ -126,6 +128,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=os.environ.get("DSIE_DATA"))
     parser.add_argument("--sizes", nargs="+", default=list(SIZES), choices=SIZES)
+    parser.add_argument("--jobs", default="", help="a regular expression for their names")
     options = parser.parse_args()
     if options.data is None:
         parser.error("give --data, or set DSIE_DATA")
@@ -134,15 +137,16 @@ def main():
         for part in ("train", "test")
         for line in (options.data / f"gids/{part}.tsv").read_text().strip().split("\n")
     ]
-    cells = {name: [] for name in JOBS}
+    jobs = {name: job for name, job in JOBS.items() if re.search(options.jobs, name)}
+    cells = {name: [] for name in jobs}
     with tempfile.TemporaryDirectory() as folder:  # compile the kernels
         write_inputs(Path(folder), lines, SIZES["tiny"])
-        for keys, _ in JOBS.values():
+        for keys, _ in jobs.values():
             command(folder, keys)
     for size in options.sizes:
         with tempfile.TemporaryDirectory() as folder:
             write_inputs(Path(folder), lines, SIZES[size])
-            for name, job in JOBS.items():
+            for name, job in jobs.items():
                 cells[name].append(measure(folder, *job))
                 print(size, name, cells[name][-1], flush=True)
     print("| Job |", *(f"{size}: command | Python |" for size in options.sizes))

@@ -11,9 +11,8 @@ import numpy as np
 from dsie_torch.errors import InputError
 from dsie_torch.evaluation.curves import Curve
 from dsie_torch.io.files import atomic
+from dsie_torch.jit import kernel
 from dsie_torch.ragged import offsets_of, row_of_each
-
-_CELLS_PER_STEP = 4_000_000
 
 
 class Ranking(NamedTuple):
@@ -51,25 +50,38 @@ class Ranking(NamedTuple):
             raise InputError(f"{path} is damaged: write it anew with dsie evaluate") from error
 
 
+@kernel
+def _average_precision(
+    uses: np.ndarray, units: np.ndarray, truth: np.ndarray, closes: np.ndarray
+) -> float:
+    """Of items in their order, each counted as often as its unit is used."""
+    taken = hits = earlier = 0
+    area = 0.0
+    for item in range(len(units)):
+        count = uses[units[item]]
+        taken += count
+        hits += count * truth[item]
+        area += closes[item] * (hits - earlier) * hits / max(taken, 1)
+        earlier += closes[item] * (hits - earlier)
+    return area / max(hits, 1)
+
+
+def _in_order(run: Ranking) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Down to the last true item: each one's unit, its truth, and whether it closes its place."""
+    taken = run.curve.taken
+    order = np.argsort(run.places, kind="stable")[: taken.max(initial=0)]
+    closes = np.zeros(len(order), bool)
+    closes[taken - 1] = True
+    return row_of_each(offsets_of(run.sizes))[order].astype(np.int32), run.truth[order], closes
+
+
 def resampled(runs: Sequence[Ranking], resamples: int, seed: int) -> np.ndarray:
     """[runs, resamples] AP on bootstrap samples of one test set, each drawn once for all runs."""
-    from scipy.sparse import csr_array  # slow to import, and every run writes a ranking
-
-    units, matrices = len(runs[0].sizes), []
-    for run in runs:
-        cells, points = (run.places, row_of_each(offsets_of(run.sizes))), len(run.curve.hits)
-        counts = np.ones(len(run.truth), np.int64), run.truth.astype(np.int64)
-        matrices.append([csr_array((items, cells))[:points] for items in counts])
-        matrices[-1][1].eliminate_zeros()
-    rng, step = np.random.default_rng(seed), -(-_CELLS_PER_STEP // len(runs[0].truth))
+    rng, units, ordered = np.random.default_rng(seed), len(runs[0].sizes), [*map(_in_order, runs)]
     scores = np.empty((len(runs), resamples))
-    for start in range(0, resamples, step):
-        draws = rng.integers(units, size=(min(step, resamples - start), units))
-        weights = np.stack([np.bincount(draw, minlength=units) for draw in draws], 1)
-        for row, (all_items, true_items) in zip(scores, matrices, strict=True):
-            gains, taken = true_items @ weights, (all_items @ weights).cumsum(0)
-            area = (gains * gains.cumsum(0) / taken.clip(min=1)).sum(0)
-            row[start : start + step] = area / gains.sum(0).clip(min=1)
+    for column in scores.T:
+        uses = np.bincount(rng.integers(units, size=units), minlength=units)
+        column[:] = [_average_precision(uses, *items) for items in ordered]
     return scores
 
 

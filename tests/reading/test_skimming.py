@@ -11,7 +11,7 @@ from dsie_torch.data.generated import generate_pairs
 from dsie_torch.io.documents import Document
 from dsie_torch.reading.lexicon import STATISTICS, Lexicon, forms_of
 from dsie_torch.reading.mentions import Shard
-from dsie_torch.reading.skimming import Classes, Skimmer, _features
+from dsie_torch.reading.skimming import Classes, Skimmer, _features, only
 from tests.extraction.conftest import QUICK, likely
 
 PAIRS = list(generate_pairs(1500, 5))
@@ -89,3 +89,15 @@ def test_a_small_text_is_read_whole():
     assert "tokens_read" not in result.metrics["corpus"]
     with pytest.raises(InputError, match="cannot skim"):
         result.extractor.extract(["Rain fell."], skim=True)
+
+
+@pytest.mark.parametrize("reach", [1, 2, 3])
+def test_sentences_within_reach_stay_as_far_apart_and_the_others_beyond_it(reach):
+    shard = Shard.of([Document(name, "It rained all day. " * 40) for name in "ab"])
+    chosen = np.random.default_rng(reach).random(80) < 0.25
+    part = only(chosen, shard, None, reach)
+    firsts = np.flatnonzero(part.whole)[::5]
+    before = np.diff(np.flatnonzero(chosen))
+    after = np.diff(part.shard.text.sentence_of(firsts))
+    assert (after.clip(max=reach + 1) == before.clip(max=reach + 1)).all()
+    assert after.sum() < before.sum()

@@ -2,6 +2,7 @@ import os
 import socket
 
 import pandas as pd
+import psutil
 import pytest
 
 from dsie_torch import Tagger
@@ -78,3 +79,14 @@ def test_a_scheduler_that_does_not_answer_is_named():
         address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"
         with pytest.raises(InputError, match="no Dask scheduler answers"):
             list(map_shards(pow, 2, [1], Workers(cluster=address)))
+
+
+def test_kept_processes_serve_the_next_pass_and_then_end(monkeypatch):
+    monkeypatch.setattr(processes, "cpu_count", lambda: 2)
+    with processes.kept_processes():
+        list(map_shards(where, None, range(4), Workers(2)))
+        started = psutil.Process().children()
+        assert [*map_shards(pow, 3, range(4))] == [1, 3, 9, 27]
+        used = {pid for pid, _ in map_shards(where, None, range(4))}
+        assert used <= {child.pid for child in started}
+    assert not any(map(psutil.pid_exists, used))
