@@ -78,6 +78,7 @@ def main():
             "extract", docs, f"model_dir={out}/model", f"out={out}/again"
         ),
     }
+    baseline = (baseline + regex_pass(files)) / 2  # a shared machine's speed drifts
     facts = read_table(out / "facts.csv", COLUMNS).frame.astype({"score": float})
     samples(facts, out, options.seed)
     print("| Run | Seconds | Regex passes | Peak GB |\n|---|---|---|---|")

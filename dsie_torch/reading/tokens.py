@@ -26,7 +26,8 @@ _STEPS = 1, 2, 4  # between the tokens that each layer joins
 _DROPOUT, _DECAY = 0.25, 0.05
 # Embeddings are scaled down, and so learn slowly: at full speed they learn the table by heart.
 _EMBEDDING_SCALE = 0.2
-_STRETCH, _STRETCHES = 64, 40  # tokens that the LSTM reads in a row; rows that it reads at once
+_STRETCH = 64  # tokens that the LSTM reads in a row
+_STRETCHES, _LEARNED_STRETCHES = 120, 40  # rows that it reads at once, and learns from at once
 _BATCH, _SMALLEST_BATCH, _STEPS_AN_EPOCH = 1_500, 400, 80  # tokens
 
 Draw = Callable[[np.random.Generator], np.ndarray]  # bool [bags] those that an epoch sees
@@ -98,7 +99,8 @@ class TokenNetwork(Component):
         stretch = (place == 0).cumsum() - 1
         sizes, read = np.bincount(stretch), []
         # Those of about one size share a block, which spares most of the padding.
-        count = max(1, len(sizes) // _STRETCHES) if states.is_cpu else 1
+        at_once = _LEARNED_STRETCHES if self.training else _STRETCHES
+        count = max(1, len(sizes) // at_once) if states.is_cpu else 1
         origins, shapes, areas = np.zeros_like(sizes), [], list[int]()
         for block in np.array_split(np.argsort(sizes, kind="stable"), count):
             rows = usual_size(4 * len(block), states.dtype) // 4

@@ -26,6 +26,8 @@ __all__ = ["ProcessPool", "are_waiting", "cpu_count", "kept_processes"]
 
 _ATTEMPTS = 4
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
+# loky takes a growth of 300 MB for a leak, and would restart a worker whose caches are filling.
+_SETTINGS = _ONE_THREAD | {"LOKY_MAX_MEMORY_LEAK_SIZE": "2e9"}
 _waiting = ContextVar[dict[int, ProcessPoolExecutor] | None]("waiting", default=None)  # by size
 
 
@@ -81,7 +83,7 @@ class ProcessPool:
 
     def _start(self) -> None:
         self._executor = (_waiting.get() or {}).pop(self.size, None) or ProcessPoolExecutor(
-            self.size, initializer=_follow, initargs=(os.getpid(),), env=_ONE_THREAD
+            self.size, initializer=_follow, initargs=(os.getpid(),), env=_SETTINGS
         )
         for ticket in self._futures:
             self._send(ticket)
