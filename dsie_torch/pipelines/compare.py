@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dsie_torch.errors import require
-from dsie_torch.evaluation.significance import Ranking, bootstrap, bootstrap_p, t_test
+from dsie_torch.evaluation.bootstrap import bootstrap, bootstrap_p
+from dsie_torch.evaluation.significance import Ranking, t_test
 from dsie_torch.io.files import StrPath
 from dsie_torch.io.outputs import OutputFolder, output_folder
 from dsie_torch.pipelines.finished import FinishedRun, by_system, read_runs
