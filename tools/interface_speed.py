@@ -19,7 +19,7 @@ from dsie_torch.io.tables import write_table
 
 SIZES = {"tiny": 0.02, "usual": 1, "ten times": 10}
 # The rows of GIDS in each file of the usual size.
-ROWS = {"rows.tsv": 75_000, "docs.txt": 30_000, "few.txt": 3_000, "tagged.conll": 300}
+ROWS = {"rows.tsv": 75_000, "docs.txt": 30_000, "few.txt": 1_000, "tagged.conll": 300}
 # name: the command's keys, and the same job in Python
 JOBS = {
     "`train`": (

@@ -34,7 +34,7 @@ _waiting = ContextVar[dict[int, ProcessPoolExecutor] | None]("waiting", default=
 @contextmanager
 def kept_processes() -> Iterator[None]:
     """Here a pool leaves its processes to the next, with what they have imported and remember."""
-    with _waiting.set(waiting := {}):
+    with _waiting.set(waiting := dict[int, ProcessPoolExecutor]()):
         try:
             yield
         finally:

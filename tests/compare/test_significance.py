@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import ttest_rel
 
-from dsie_torch.evaluation.curves import precision_recall
 from dsie_torch.evaluation.bootstrap import bootstrap, bootstrap_p, resampled
+from dsie_torch.evaluation.curves import precision_recall
 from dsie_torch.evaluation.significance import Ranking, t_test
 
 
