@@ -19,7 +19,13 @@ from dsie_torch.io.tables import write_table
 
 SIZES = {"tiny": 0.02, "usual": 1, "ten times": 10}
 # The rows of GIDS in each file of the usual size.
-ROWS = {"rows.tsv": 75_000, "docs.txt": 30_000, "few.txt": 1_000, "tagged.conll": 300}
+ROWS = {
+    "rows.tsv": 75_000,
+    "docs.txt": 30_000,
+    "few.txt": 3_000,
+    "short.txt": 300,
+    "tagged.conll": 300,
+}
 # name: the command's keys, and the same job in Python
 JOBS = {
     "`train`": (
@@ -36,12 +42,12 @@ JOBS = {
     ),
     "`compare`": ("compare runs=[first,second] out=compared", "compare(['first', 'second'])"),
     "`extract`": (
-        "extract docs=few.txt facts=facts.csv out=extracted",
-        "extract('few.txt', 'facts.csv')",
+        "extract docs=short.txt facts=facts.csv out=extracted",
+        "extract('short.txt', 'facts.csv')",
     ),
     "`extract model_dir=`": (
-        "extract docs=few.txt model_dir=extracted/model out=applied",
-        "Extractor.load('extracted/model').extract('few.txt')",
+        "extract docs=short.txt model_dir=extracted/model out=applied",
+        "Extractor.load('extracted/model').extract('short.txt')",
     ),
     "`score`": ("score run=extracted labelled=all.csv", "score('extracted', 'all.csv')"),
     "`extract task=types`": (
@@ -85,7 +91,7 @@ def write_inputs(folder, lines, size):
         [line.removesuffix("###END###").split("\t")[2:6] for line in lines[: wanted["docs.txt"]]],
         columns=["head", "tail", "relation", "text"],
     )
-    for name in ("docs.txt", "few.txt"):
+    for name in ("docs.txt", "few.txt", "short.txt"):
         (folder / name).write_text("\n\n".join(rows["text"][: wanted[name]]).replace("_", " "))
     with (folder / "tagged.conll").open("w") as stream:
         for row in rows[: wanted["tagged.conll"]].itertuples():
