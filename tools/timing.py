@@ -36,12 +36,13 @@ def timed(*arguments, cwd=None):
     with tempfile.TemporaryFile("w+") as output:
         start, peak = time.perf_counter(), 0
         command = [sys.executable, *map(str, arguments)]
-        process = psutil.Popen(command, cwd=cwd, stdout=output, stderr=subprocess.STDOUT)
+        process = subprocess.Popen(command, cwd=cwd, stdout=output, stderr=subprocess.STDOUT)
         while process.poll() is None:
             with suppress(psutil.Error):
-                family = [process, *process.children(recursive=True)]
+                family = [own := psutil.Process(process.pid), *own.children(recursive=True)]
                 peak = max(peak, sum(one.memory_info().rss for one in family))
-            time.sleep(0.05)
+            with suppress(subprocess.TimeoutExpired):  # each look at the family costs some ms
+                process.wait(0.25)
         seconds = time.perf_counter() - start
         output.seek(0)
         if process.returncode:
