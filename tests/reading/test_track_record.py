@@ -13,7 +13,7 @@ from dsie_torch.nn import Model, Scorer
 from dsie_torch.pipelines.hindsight import learn_record
 from dsie_torch.pipelines.learning import learn
 from dsie_torch.reading.capitals import CapitalsFinder
-from dsie_torch.reading.learning import is_narrow
+from dsie_torch.reading.learning import _is_narrow, _known
 from dsie_torch.reading.lexicon import Lexicon
 from dsie_torch.reading.mentions import Shard, shards_of, spooled
 from dsie_torch.reading.reader import Reader
@@ -93,8 +93,8 @@ def linked_of(texts):
 
 
 def test_a_table_is_narrow_only_if_its_names_fill_the_text():
-    often, seldom = linked_of(TEXTS * 20), linked_of(TEXTS)
-    assert is_narrow(often, 1) and not is_narrow(seldom, 1) and not is_narrow(often, 0)
+    often, seldom = _known(linked_of(TEXTS * 20)), _known(linked_of(TEXTS))
+    assert _is_narrow(often, 1) and not _is_narrow(seldom, 1) and not _is_narrow(often, 0)
 
 
 def test_common_names_stand_in_for_those_of_a_narrow_table():
