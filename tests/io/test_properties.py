@@ -15,7 +15,8 @@ from dsie_torch.io.formats.multir import bag_message
 from dsie_torch.io.instances import read_instances
 from dsie_torch.io.tables import write_table
 
-pytestmark = pytest.mark.filterwarnings("error")
+# Hypothesis warns of its own generator in whichever test first uses it.
+pytestmark = pytest.mark.filterwarnings("error", "ignore:It looks like `register_random`")
 few = settings(max_examples=30)
 words = st.text("abcZéßЖ7", min_size=1, max_size=5)
 
