@@ -27,6 +27,12 @@ def span_key(values: np.ndarray, start: int, end: int) -> int:
     return key
 
 
+@leaf_kernel
+def _extend_all(keys: np.ndarray, values: np.ndarray) -> None:
+    for row in range(len(keys)):
+        keys[row] = mix(keys[row], values[row])
+
+
 @kernel
 def span_keys(values: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
     """One key for each slice `values[start:end]`."""
@@ -158,6 +164,9 @@ def first_positions(ids: np.ndarray, known: int = 0) -> np.ndarray:
 
 def row_keys(*columns: np.ndarray | int) -> np.ndarray:
     """One key for each row of some columns of whole numbers. A single number fills its column."""
-    values = np.stack(np.broadcast_arrays(*columns), 1, dtype=np.int64).ravel()
-    starts = np.arange(0, len(values), len(columns))
-    return span_keys(values, starts, starts + len(columns))
+    (rows,) = np.broadcast(*columns).shape
+    keys, values = np.ones(rows, np.int64), np.empty(rows, np.int64)
+    for column in columns:
+        np.copyto(values, column)
+        _extend_all(keys, values)
+    return keys

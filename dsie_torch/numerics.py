@@ -115,11 +115,13 @@ def fit_sparse_logistic(
     rounds: int = 15_000,
 ) -> np.ndarray:
     """A weight for each column, which is expected to be within its `spread` of 0."""
+    precision = np.result_type(matrix.dtype, np.float32)  # or each product would copy the matrix
 
     def loss(units: np.ndarray) -> tuple[float, np.ndarray]:
-        leads = offset + matrix @ (spread * units)
+        leads = offset + matrix @ (spread * units).astype(precision)
         value = (counts * (np.logaddexp(0, leads) - positive * leads)).sum() + units @ units / 2
-        return value, spread * (matrix.T @ (counts * (special.expit(leads) - positive))) + units
+        slopes = counts * (special.expit(leads) - positive)
+        return value, spread * (matrix.T @ slopes.astype(precision)) + units
 
     start, options = np.zeros(matrix.shape[1]), {"maxiter": rounds}
     return spread * optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x

@@ -1,7 +1,7 @@
 """When the text has few of a table's names: which side lacks them, and what it writes instead."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import product
 from typing import Any
 
@@ -24,22 +24,22 @@ def named_in(table: Table, texts: Iterable[Text]) -> np.ndarray:
     return np.unique(np.concatenate([match(text, table).entity for text in texts]))
 
 
-def _phrases(name: str, text: Text, word: np.ndarray) -> Iterable[str]:
-    """Of about the name's length, around the words that resemble one of its own."""
-    own, keys = Text.of([name]), text.per_word(PLAIN.forms).tolist()
-    size = len(own.tokens)
-    for place, token in enumerate(own.tokens.tolist()):
-        key = name_key(own.words[token])
-        alike = process.extract(
-            key, keys, scorer=fuzz.ratio, limit=_MOST_WORDS, score_cutoff=_LIKENESS
-        )
-        for _, _, found in alike if key else ():
+def _phrases(names: Text, text: Text) -> Iterator[tuple[int, str]]:
+    """By the name's number: those of about its length, around words like one of its own."""
+    word, keys = is_word(text), [each.per_word(PLAIN.forms).tolist() for each in (names, text)]
+    likeness = process.cdist(*keys, scorer=fuzz.ratio, score_cutoff=_LIKENESS)
+    positions = np.flatnonzero(is_word(names))
+    for position, number in zip(positions, names.document_of(positions), strict=True):
+        own = likeness[names.tokens[position]]
+        first, limit = names.document_offsets[number : number + 2]
+        alike = np.flatnonzero(own)
+        for found in alike[np.argsort(-own[alike], kind="stable")[:_MOST_WORDS]].tolist():
             for at in np.flatnonzero(text.tokens == found)[:_MOST_PLACES].tolist():
-                starts = range(max(at - place - 1, 0), at + 1)
-                ends = range(at + 1, min(at + size - place + 1, len(word)) + 1)
+                starts = range(max(at - (position - first) - 1, 0), at + 1)
+                ends = range(at + 1, min(at + limit - position + 1, len(word)) + 1)
                 for start, end in product(starts[:3], ends[-3:]):
                     if word[start] and word[end - 1]:
-                        yield readable(text.spell(start, end))
+                        yield number, readable(text.spell(start, end))
 
 
 def nearest(names: list[str], texts: Iterable[Text]) -> dict[str, str]:
@@ -50,9 +50,8 @@ def nearest(names: list[str], texts: Iterable[Text]) -> dict[str, str]:
     """
     phrases: dict[str, Counter[str]] = {name: Counter() for name in names}
     for text in texts if names else ():
-        word = is_word(text)
-        for name, own in phrases.items():
-            own.update(_phrases(name, text, word))
+        for number, phrase in _phrases(Text.of(names), text):
+            phrases[names[number]][phrase] += 1
     best = [
         max(
             (fuzz.ratio(name_key(name), name_key(one)), uses, one, name)

@@ -68,9 +68,9 @@ def _passages(linked: Linked, mentions: np.ndarray) -> np.ndarray:
     return np.stack([first, np.minimum(source.ends[closes], source.ends[last] + _MARGIN)], 1)
 
 
-def _places(text: Text, documents: np.ndarray) -> list[Places]:
-    given = text.characters.places
-    return [Places(*(given and given[number]) or ("",)) for number in documents.tolist()]
+def _places(text: Text) -> list[Places]:
+    """[documents]"""
+    return [Places(*own or ("",)) for own in text.characters.places or [()] * len(text.documents)]
 
 
 def describe(linked: Linked, arguments: np.ndarray) -> pd.DataFrame:
@@ -103,7 +103,8 @@ def describe(linked: Linked, arguments: np.ndarray) -> pd.DataFrame:
     opens, closes = np.clip([opens, closes], spans[:, 0] - _MARGIN, spans[:, 1] + _MARGIN)
     for side, edges in (("before", (opens, spans[:, 0])), ("after", (spans[:, 1], closes))):
         texts[side] = [source.string[start:end] for start, end in np.stack(edges, 1).tolist()]
-    texts["cells"] = [place.columns for place in _places(text, documents)]
+    places = _places(text)
+    texts["cells"] = [places[number].columns for number in documents.tolist()]
     numbers = {"sentence_start": spans[:, 0] - source.document_starts[documents]}
     types = np.array([*found.type_names, ""], object)[linked.mentions.type]
     for role, mentions in zip(ROLES[arguments.shape[1]], arguments.T, strict=True):
@@ -224,8 +225,8 @@ class Judge:
 
     def votes(self, linked: Linked) -> tuple[pd.DataFrame, int]:
         """As `votes_of`; and how many pairs, or single mentions, were scored."""
-        reach = self.reader.skimmer.reach if self.reader.skimmer else None
-        pairs = document_pairs(linked, reach) if self._reads_documents else sentence_pairs(linked)
+        limits = (skimmer.reach, skimmer.span) if (skimmer := self.reader.skimmer) else ()
+        pairs = document_pairs(linked, *limits) if self._reads_documents else sentence_pairs(linked)
         doubt = name_doubt(linked, linked.found.confidence)
         parts = in_parts(pairs)
         votes = [votes_of(self.model, self.reader, linked, part, doubt) for part in parts]
@@ -234,8 +235,9 @@ class Judge:
     @staticmethod
     def kept(votes: pd.DataFrame) -> pd.DataFrame:
         """The votes that count. Applied to each shard and then to all, it gives the same."""
-        distinct = best_first(votes).drop_duplicates(["fact", "wording"])
-        return distinct.groupby("fact", sort=False).head(MAX_WORDINGS)
+        rows = votes[["fact", "wording", "chance"]].reset_index(drop=True)  # spares copying texts
+        rows = best_first(rows).drop_duplicates(["fact", "wording"])
+        return votes.iloc[rows.groupby("fact", sort=False).head(MAX_WORDINGS).index]
 
     @staticmethod
     def scores(votes: pd.DataFrame) -> pd.DataFrame:
@@ -248,7 +250,7 @@ class Judge:
     def _evidence(self, linked: Linked, votes: pd.DataFrame) -> pd.DataFrame:
         text, found, roles = linked.text, linked.found, ROLES[linked.table.arity]
         votes = votes[votes["chance"] >= self.faintest].reset_index(drop=True)
-        days = np.array([one.day for one in _places(text, np.arange(len(text.documents)))])
+        days = np.array([one.day for one in _places(text)])
         days = days[text.document_of(found.start[votes[0]])]
         best = distinct(votes.assign(first=np.where(days, days, NEVER), last=days))
         arguments, sure = best[[*range(len(roles))]].to_numpy(), found.confidence
@@ -266,16 +268,23 @@ class Judge:
             },
         )
 
+    def heard(
+        self, shard: Shard, matches: Matches | None
+    ) -> tuple[Linked, pd.DataFrame, int, np.ndarray]:
+        """What was read, then as `votes`, and where each mention starts in the whole shard."""
+        if not self.reader.skimmer:
+            linked = self.read(shard, matches)
+            return linked, *self.votes(linked), linked.found.start
+        part = self.reader.skimmer(shard, matches)
+        votes, scored = self.votes(linked := self.read(part.shard, part.matches))
+        return linked, part.own(votes, linked.found), scored, part.origins[linked.found.start]
+
     def statements(self, shard: Shard) -> Statements:
-        matches, skimmer = self.reader.matches(shard.text), self.reader.skimmer
-        part = skimmer and skimmer(shard, matches)
-        linked = self.read(part.shard, part.matches) if part else self.read(shard, matches)
-        (votes, scored), text, starts = self.votes(linked), linked.text, linked.found.start
-        if part:
-            votes = part.own(votes, linked.found)
-            text, starts = shard.text, part.origins[starts]
+        matches, skims = self.reader.matches(shard.text), bool(self.reader.skimmer)
+        linked, votes, scored, starts = self.heard(shard, matches)
+        text = shard.text if skims else linked.text
         passages, named = self._evidence(linked, votes), np.stack([starts, linked.links.entities])
-        if matches or part:
+        if matches or skims:
             named = np.hstack([named, _named(text, self.table, matches)])
         starts, entities = named[:, named[1] >= 0]
         sizes = Counter(

@@ -34,6 +34,10 @@ def _chances(model: Model, scores: torch.Tensor) -> torch.Tensor:
     return scores.softmax(1)[:, 1:]
 
 
+def _lifted(chances: np.ndarray, log_odds: np.ndarray | float) -> np.ndarray:
+    return expit(logit(chances.clip(1e-9, 1 - 1e-9)) + log_odds)
+
+
 def name_doubt(linked: Linked, confidence: np.ndarray) -> np.ndarray:
     """[mentions] The share of a fact's chance that each name leaves it."""
     return linked.best_in_document(confidence) ** _NAME_DOUBT
@@ -71,7 +75,9 @@ def votes_of(
     if isinstance(model.missing, KnownNames):
         prior = model.missing.roles.log_odds(linked.links.keys[arguments], labels)
         prior += np.interp(varied, [0, 1], _LIFTS) + varied * _LEAD * _in_lead(linked, arguments)
-        chance = expit(logit(chance.clip(1e-9, 1 - 1e-9)) + prior)
+        chance = _lifted(chance, prior)
+    if reader.skimmer:
+        chance = _lifted(chance, reader.skimmer.lift)
     if record is not None:
         chance = record(linked.text, linked.found, arguments, labels, chance)
     kept = chance >= _FAINT

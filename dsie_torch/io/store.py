@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load, load_file, save, save_file
 
 from dsie_torch.io.files import write_json
 
@@ -100,3 +100,15 @@ def load_record[Record](
     kind: type[Record], folder: Path, stem: str, mapped: bool = False
 ) -> Record:
     return from_json(kind, *load_tree(folder, stem, mapped))
+
+
+def packed(record: Any) -> bytes:
+    """In one piece, which a process can keep and pass on without reading it."""
+    arrays: dict[str, np.ndarray] = {}
+    tree = json.dumps(to_json(record, "", arrays)).encode()
+    return save(arrays | {"": np.frombuffer(tree, np.uint8)})
+
+
+def unpacked[Record](kind: type[Record], data: bytes) -> Record:
+    arrays = load(data)
+    return from_json(kind, json.loads(arrays[""].tobytes()), arrays)

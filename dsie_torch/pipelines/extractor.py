@@ -21,7 +21,7 @@ from dsie_torch.facts.pooling import pooled, ranked_facts
 from dsie_torch.facts.rescoring import calibrating
 from dsie_torch.facts.reviewing import latest, reviewed, taught_facts, unknown_labels
 from dsie_torch.facts.statements import Judge, Statements
-from dsie_torch.io.documents import Document, DocumentSource, document_files, is_text
+from dsie_torch.io.documents import DocumentSource, document_files, is_text
 from dsie_torch.io.files import StrPath, fingerprint
 from dsie_torch.io.given_facts import GivenFacts, given_facts
 from dsie_torch.io.name_lists import NameLists
@@ -35,7 +35,7 @@ from dsie_torch.pipelines.extraction import Extraction
 from dsie_torch.reading import Linker
 from dsie_torch.reading.capitals import CapitalsFinder
 from dsie_torch.reading.fitting import SAMPLE
-from dsie_torch.reading.mentions import Shard, Spool, as_shard, shards_of
+from dsie_torch.reading.mentions import Part, Spool, as_shard, shards_of
 from dsie_torch.reading.pretrained import TokenStates
 from dsie_torch.reading.reader import Reader
 from dsie_torch.reading.spacy_finder import SpacyFinder
@@ -135,13 +135,13 @@ class Review:
         return inputs_of({"verdicts": notes}, verdicts=self.source) if notes or self.given else {}
 
 
-def sample_of(shards: Spool | list[Shard | list[Document]]) -> Iterator[Text]:
+def sample_of(shards: Spool | list[Part]) -> Iterator[Text]:
     chosen = shards.sample(SAMPLE) if isinstance(shards, Spool) else shards
-    return (as_shard(None, shard).text for shard in chosen)
+    return (as_shard(shard).text for shard in chosen)
 
 
-def _judged(judge: Judge, shard: Shard | list[Document]) -> Statements:
-    return judge.statements(as_shard(None, shard))
+def _judged(judge: Judge, shard: Part) -> Statements:
+    return judge.statements(as_shard(shard))
 
 
 class Extractor:
@@ -181,7 +181,7 @@ class Extractor:
 
     def read(
         self,
-        shards: Iterable[Shard | list[Document]],
+        shards: Spool | Iterable[Part],
         settings: ReadSettings,
         metrics: dict[str, Any],
         review: Review,
@@ -195,7 +195,7 @@ class Extractor:
         reader = placed.reader.unskimming() if settings.skim is False else placed.reader
         judge = kind(placed.model, reader, settings.min_score or kind.usual_min_score)
         if isinstance(shards, Spool):
-            sample, shards = sample_of(shards), shards.shown("extracting")
+            sample, shards = sample_of(shards), shards.parts("extracting")
         else:
             first = next(shards := iter(shards))
             sample, shards = sample_of([first]), chain([first], shards)

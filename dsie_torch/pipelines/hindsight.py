@@ -1,5 +1,7 @@
 """What a trained model's own votes teach: which sentences to read, and which wordings to trust."""
 
+from itertools import islice
+
 import numpy as np
 
 from dsie_torch.facts.scores import by_phrase
@@ -7,7 +9,7 @@ from dsie_torch.facts.statements import Judge
 from dsie_torch.nn import Model
 from dsie_torch.pipelines.extractor import Extractor
 from dsie_torch.reading.matching import match
-from dsie_torch.reading.mentions import Shard, Spool
+from dsie_torch.reading.mentions import Shard, Spool, as_shard
 from dsie_torch.reading.reader import Reader
 from dsie_torch.reading.skimming import Heard, Skimmed, Skimmer, only
 from dsie_torch.reading.tokens import TokenNetwork
@@ -16,6 +18,7 @@ from dsie_torch.shards import Workers, map_shards
 from dsie_torch.table import Table
 
 _SKIMMER_SAMPLE, _RECORD_SAMPLE = 900_000, 3_000_000  # tokens that are read
+_AGAIN = 2  # shards of that sample that are also skimmed
 
 
 def _placed(model: Model, reader: Reader, where: Workers) -> tuple[Judge, Workers]:
@@ -24,17 +27,20 @@ def _placed(model: Model, reader: Reader, where: Workers) -> tuple[Judge, Worker
 
 
 def _heard(judge: Judge, shard: Shard) -> Heard:
-    linked = judge.read(shard, judge.reader.matches(shard.text))
-    votes = by_phrase(judge.model, judge.votes(linked)[0])
+    _, votes, _, places = judge.heard(shard, judge.reader.matches(shard.text))
+    votes = by_phrase(judge.model, votes)
     columns = (votes[name].to_numpy() for name in ("chance", "label"))
-    return Heard(shard.text, linked.found.start[votes[[0, 1]]], *columns)
+    return Heard(shard.text, places[votes[[0, 1]]], *columns)
 
 
 def learn_skimmer(model: Model, reader: Reader, spool: Spool, where: Workers) -> Skimmer | None:
-    judge, where = _placed(model, reader, where)
+    def heard(reader: Reader, most: int | None = None) -> list[Heard]:
+        judge, workers = _placed(model, reader, where)
+        return [*map_shards(_heard, judge, islice(spool.sample(_SKIMMER_SAMPLE), most), workers)]
+
     lexicons = (part.lexicon for part in model.modules() if isinstance(part, TokenNetwork))
-    parts = [*map_shards(_heard, judge, spool.sample(_SKIMMER_SAMPLE), where)]
-    return Skimmer.of(parts, next(lexicons, None))
+    skimmer = Skimmer.of(whole := heard(reader), next(lexicons, None))
+    return skimmer and skimmer.making_up(whole, heard(reader.replacing(skimmer=skimmer), _AGAIN))
 
 
 def _about(table: Table, reader: Reader, shard: Shard) -> Skimmed:
@@ -48,9 +54,9 @@ def _about(table: Table, reader: Reader, shard: Shard) -> Skimmed:
     return only(chosen, shard, matches, skimmer.reach if skimmer else None)
 
 
-def _checked(context: tuple[Judge, Table], shard: Shard) -> Checked:
+def _checked(context: tuple[Judge, Table], shard: bytes) -> Checked:
     judge, table = context
-    part = _about(table, judge.reader, shard)
+    part = _about(table, judge.reader, as_shard(shard))
     linked = judge.read(part.shard, part.matches)
     votes = part.own(judge.votes(linked)[0], linked.found)
     return Checked.of(linked.text, linked.found, linked.links.entities, votes, table)
@@ -66,5 +72,5 @@ def learn_record(
     ]
     read, every = np.sum(sizes, axis=0).tolist()
     judge, where = _placed(model, reader, where)
-    shards = spool.shown("checking wordings", _RECORD_SAMPLE * every // read)
+    shards = spool.parts("checking wordings", _RECORD_SAMPLE * every // read)
     return TrackRecord.of([*map_shards(_checked, (judge, table), shards, where)])

@@ -15,6 +15,7 @@ import numpy as np
 from dsie_torch.ragged import row_of_each
 from dsie_torch.reading.mentions import Found, TableFinder, cuts_none, overlapping
 from dsie_torch.table import Table
+from dsie_torch.text.memory import remembered
 from dsie_torch.text.names import word_keys
 from dsie_torch.text.text import Text
 from dsie_torch.text.tokens import Vocabulary
@@ -92,7 +93,7 @@ def learn_capitals(texts: Iterable[Text], table: Table, most_capitals: float = _
         starts, ends, found = table.spelt_in(text)
         told = telling[ends - 1] & ~(capital[ends - 1] & reading.crowded(starts, ends, capital))
         np.add.at(by_name, (found[told], 1 * capital[ends[told] - 1]), 1)
-    word_key = word_keys(vocabulary.words)
+    word_key = remembered(word_keys, vocabulary.words)
     often = by_word[:, 3] >= max(_MARKUP_USES, _MARKUP_RATE * by_word[:, 3].sum())
     markup = [
         word_key[word]

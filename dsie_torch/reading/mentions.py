@@ -14,7 +14,7 @@ from tqdm import tqdm
 from dsie_torch.errors import require
 from dsie_torch.io.documents import Document, DocumentSource, read_documents
 from dsie_torch.io.extent import Extent
-from dsie_torch.io.store import load_record, save_record
+from dsie_torch.io.store import packed, unpacked
 from dsie_torch.jit import kernel
 from dsie_torch.nn.components import Component
 from dsie_torch.scratch import scratch_folder
@@ -184,27 +184,37 @@ def shards_of(
     return extent.shown(shards, title) if progress else shards
 
 
-def as_shard(_: None, part: Shard | list[Document]) -> Shard:
+type Part = Shard | list[Document] | bytes  # a shard, its documents, or itself `packed`
+
+
+def as_shard(part: Part) -> Shard:
+    if isinstance(part, bytes):
+        return unpacked(Shard, part)
     return part if isinstance(part, Shard) else Shard.of(part)
+
+
+def _for_spool(_: None, part: Part) -> tuple[bytes, int, bool]:
+    shard = as_shard(part)
+    return packed(shard), len(shard.text.tokens), bool(shard.given.ids)
 
 
 class Spool:
     """Shards kept on disk, so that several passes tokenise the text only once."""
 
-    def __init__(self, folder: Path, shards: Iterable[Shard], progress: bool = False) -> None:
+    def __init__(self, folder: Path, parts: Iterable[Part], where: Workers, progress: bool) -> None:
         self._quiet = None if progress else True
         self._folder, self.count, self.tokens, self.has_ids = folder, 0, 0, False
-        for shard in shards:
-            save_record(shard, folder, str(self.count))
+        for data, tokens, has_ids in map_shards(_for_spool, None, parts, where):
+            self._file(self.count).write_bytes(data)
             self.count += 1
-            self.tokens += len(shard.text.tokens)
-            self.has_ids |= bool(shard.given.ids)
+            self.tokens += tokens
+            self.has_ids |= has_ids
+
+    def _file(self, number: int) -> Path:
+        return self._folder / str(number)
 
     def __getitem__(self, number: int) -> Shard:
-        return load_record(Shard, self._folder, str(number))
-
-    def __iter__(self) -> Iterator[Shard]:
-        return map(self.__getitem__, range(self.count))
+        return as_shard(self._file(number).read_bytes())
 
     def _spread(self, tokens: int) -> list[int]:
         wanted = min(self.count, -(-self.count * tokens // max(self.tokens, 1)))
@@ -214,17 +224,19 @@ class Spool:
         """Evenly spread shards with about that many tokens in all."""
         return map(self.__getitem__, self._spread(tokens))
 
-    def shown(self, title: str, tokens: int | None = None) -> Iterable[Shard]:
-        """All, or a sample."""
+    def parts(self, title: str, tokens: int | None = None) -> Iterator[bytes]:
+        """All, or a sample, under a progress bar. They are left for the workers to unpack."""
         numbers = self._spread(tokens) if tokens else range(self.count)
-        return map(
-            self.__getitem__, tqdm(numbers, title, unit="part", disable=self._quiet, delay=2)
-        )
+        for number in tqdm(numbers, title, unit="part", disable=self._quiet, delay=2):
+            yield self._file(number).read_bytes()
+
+    def shown(self, title: str) -> Iterator[Shard]:
+        return map(as_shard, self.parts(title))
 
 
 @contextmanager
 def spooled(
-    shards: Iterable[Shard | list[Document]], where: Workers = AUTOMATIC, progress: bool = False
+    parts: Iterable[Part], where: Workers = AUTOMATIC, progress: bool = False
 ) -> Iterator[Spool]:
     with scratch_folder() as folder, kept_processes():
-        yield Spool(folder, map_shards(as_shard, None, shards, where), progress)
+        yield Spool(folder, parts, where, progress)

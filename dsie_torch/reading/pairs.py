@@ -37,7 +37,12 @@ class Pairs(NamedTuple):
 
 @kernel
 def _closest(
-    spans: np.ndarray, sentences: np.ndarray, entities: np.ndarray, bounds: np.ndarray, reach: int
+    spans: np.ndarray,
+    sentences: np.ndarray,
+    entities: np.ndarray,
+    bounds: np.ndarray,
+    reach: int,
+    span: int,
 ) -> np.ndarray:
     """[n, (earlier, later, window, opens a bag)] for each window's pairs of entities.
 
@@ -53,7 +58,8 @@ def _closest(
         for later in range(own, limit):
             for earlier in range(max(begin, later - NEIGHBOURS), later):
                 one, other = local[entities[earlier]], local[entities[later]]
-                if one != other and sentences[later, 0] - sentences[earlier, 1] <= reach:
+                close = spans[later, 0] - spans[earlier, 0] <= span
+                if one != other and close and sentences[later, 0] - sentences[earlier, 1] <= reach:
                     gap = max(spans[later, 0] - spans[earlier, 1], -1) + 1
                     gap += _OTHER_SENTENCE * (sentences[later, 0] > sentences[earlier, 1])
                     pair = min(one, other) * (limit - begin) + max(one, other)
@@ -102,13 +108,17 @@ def either_way(cells: np.ndarray) -> np.ndarray:
     return cells.any(axis=1).reshape(-1, 2).any(axis=1).repeat(2)
 
 
-def document_pairs(linked: Linked, reach: int | None = None) -> Pairs:
-    """For every two entities of a window, their closest mentions within so many sentences."""
+def document_pairs(linked: Linked, reach: int | None = None, span: int | None = None) -> Pairs:
+    """For every two entities of a window, their closest mentions.
+
+    Those lie within `reach` sentences, and start within `span` tokens.
+    """
     text, found, windows = linked.text, linked.found, read_windows(linked.text, reach)
     spans = np.stack([found.start, found.end], 1)
     edges = np.stack([windows[:, 0], text.windows[:-1], windows[:, 1]], 1)
     bounds, sentences = np.searchsorted(found.start, edges), text.sentence_of(spans - [0, 1])
-    rows = _closest(spans, sentences, linked.mentions.entity, bounds, reach or len(text.tokens))
+    limits = (limit or len(text.tokens) for limit in (reach, span))
+    rows = _closest(spans, sentences, linked.mentions.entity, bounds, *limits)
     offsets = np.append(np.flatnonzero(rows[:, 3]), len(rows))
     return _both_ways(linked, rows[:, :2], windows[rows[:, 2]], offsets)
 

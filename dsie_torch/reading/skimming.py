@@ -9,22 +9,28 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.cluster import vq
+from scipy.special import logit
 
-from dsie_torch.jit import kernel
-from dsie_torch.keys import KeyTable, first_positions, row_keys
+from dsie_torch.jit import inline_kernel, kernel
+from dsie_torch.keys import KeyTable, first_positions, mix, row_keys, string_keys
 from dsie_torch.numerics import fit_sparse_logistic
 from dsie_torch.ragged import row_of_each
 from dsie_torch.reading.lexicon import STATISTICS, Lexicon, forms_of, shapes_of
 from dsie_torch.reading.matching import Matches
 from dsie_torch.reading.mentions import Found, Shard
-from dsie_torch.text.spellings import capitals_of
+from dsie_torch.text.spellings import capital_counts, capitals_of
 from dsie_torch.text.text import ARTICLE, Text
 
 _SLOTS, _FEWEST_USES = 1 << 18, 3  # of hashed features
+_BIAS, _MOST_A_TOKEN = 0, 13
+_FORM, _SHAPE, _PATTERN, _CLASS, _CAPITAL = range(5)  # in a pattern, names of one shape are alike
+_CLOSE, _NEAR = 3, 12  # tokens from one run of capitals to another
 _SPREAD, _ROUNDS, _FOLDS, _CLASSES = 0.3, 40, 4, 128
 _TELLING, _LIKELY = 0.6, 0.5  # chances, from which a passage is wholly wanted; and counts as lost
+_COMPARED = 0.3  # the chance from which a passage shows what skimming does to scores
 _LOST, _LOST_OF_ONE = 0.04, 0.1  # of the likely passages; and of those of any one relation
 _LOST_TO_REACH = 0.25  # as many again, of those whose names lie furthest apart
+_SPAN_MARGIN = 1.5  # pairs beyond the likely ones still bear on those
 _MOST_READ = 0.8  # of the tokens, above which skimming saves too little
 _NAME = 4  # tokens on each side of a word that may spell out its name
 
@@ -55,37 +61,60 @@ class Classes:
         return np.append(self.numbers, -1)[self._table.find(forms)]
 
 
+@inline_kernel
+def _slot(kind: int, one: int, other: int) -> int:
+    return mix(mix(mix(kind, 0), one), other) & (_SLOTS - 1)
+
+
 @kernel
-def _once_each(slots: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The rows of a ragged array without their repeats, in place."""
-    last, ends, count = np.full(_SLOTS, -1, np.int32), np.zeros_like(offsets), 0
-    for row in range(len(offsets) - 1):
-        for slot in slots[offsets[row] : offsets[row + 1]]:
+def _slots(
+    tokens: np.ndarray, offsets: np.ndarray, words: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each sentence's features, flat and once each, and their offsets."""
+    slots, ends = np.empty(_MOST_A_TOKEN * len(tokens), np.int32), np.zeros(len(offsets), np.int32)
+    last, count = np.full(_SLOTS, -1, np.int32), 0
+    for sentence in range(len(offsets) - 1):
+        before, twice_before, filled = words[-1], words[-1], count + 1
+        opening, closing, earlier = 0, -_NEAR, -_NEAR  # of the last runs of capitals
+        slots[count] = _BIAS
+        for at in range(offsets[sentence], offsets[sentence + 1]):
+            word = words[tokens[at]]
+            shapes = mix(before[_SHAPE], twice_before[_SHAPE] + 1)
+            slots[filled] = _slot(1, word[_FORM], word[_SHAPE])
+            slots[filled + 1] = _slot(2, before[_PATTERN], word[_PATTERN])
+            slots[filled + 2] = _slot(3, shapes, word[_SHAPE])
+            slots[filled + 3] = _slot(4, word[_CLASS], word[_SHAPE])
+            filled += 4
+            opening = opening if before[_CAPITAL] else at
+            twice_before, before = before, word
+            goes_on = at + 1 < offsets[sentence + 1] and words[tokens[at + 1], _CAPITAL]
+            if not word[_CAPITAL] or goes_on:
+                continue
+            for back, end in enumerate((closing, earlier)):
+                if opening - end < _NEAR:
+                    kind = 8 + 8 * back + 4 * (opening - end > _CLOSE)
+                    other = words[tokens[end], _CLASS]
+                    first, final = words[tokens[end + 1], _FORM], words[tokens[opening - 1], _FORM]
+                    slots[filled] = _slot(kind, first, final)
+                    slots[filled + 1] = _slot(kind + 1, final, word[_CLASS])
+                    slots[filled + 2] = _slot(kind + 2, other, first)
+                    slots[filled + 3] = _slot(kind + 3, other, word[_CLASS])
+                    filled += 4
+            closing, earlier = at, closing
+        for slot in slots[count:filled]:
             slots[count] = slot
-            count += last[slot] != row
-            last[slot] = row
-        ends[row + 1] = count
+            count += last[slot] != sentence
+            last[slot] = sentence
+        ends[sentence + 1] = count
     return slots[:count], ends
 
 
 def _features(text: Text, classes: Classes) -> sparse.csr_array:
-    """[sentences, slots] Words, their classes, and runs in which names of one shape are alike."""
-    form, shape = forms_of(text)[text.tokens], shapes_of(text)[text.tokens]
-    word = np.where(capitals_of(text, np.arange(len(form))) > 0, shape, form)
-    goes_on = np.ones(len(form), bool)
-    goes_on[text.sentence_offsets[1:] - 1] = False
-
-    def after(keys: np.ndarray) -> np.ndarray:
-        return np.roll(keys, -1) * goes_on
-
-    kinds = [
-        (form, shape),
-        (word, after(word), 1),
-        (shape, after(shape), after(after(shape)), 2),
-        (shape, classes(forms_of(text))[text.tokens], 3),
-    ]
-    slots = np.stack([row_keys(*kind) for kind in kinds], 1).ravel() & (_SLOTS - 1)
-    slots, offsets = _once_each(slots, len(kinds) * text.sentence_offsets)
+    """[sentences, slots] Words, their classes and shapes, and what joins two runs of capitals."""
+    form, shape, capital = forms_of(text), shapes_of(text), text.per_word(capital_counts) > 0
+    words = np.stack([form, shape, np.where(capital, shape, form), classes(form), capital], 1)
+    words = np.pad(words, ((0, 1), (0, 0)))  # the last stands before a sentence
+    slots, offsets = _slots(text.tokens, text.sentence_offsets, words)
     cells = np.ones(len(slots), np.float32), slots, offsets
     return sparse.csr_array(cells, (len(offsets) - 1, _SLOTS))
 
@@ -93,9 +122,9 @@ def _features(text: Text, classes: Classes) -> sparse.csr_array:
 def _fitted(features: sparse.csr_array, targets: np.ndarray) -> np.ndarray:
     """The weights of a logistic regression, but for its bias."""
     used = np.flatnonzero(np.bincount(features.indices, minlength=_SLOTS) >= _FEWEST_USES)
-    columns = sparse.hstack([features[:, used], np.ones((len(targets), 1))], "csr")
-    spread, weights = np.append(np.full(len(used), _SPREAD), 1), np.zeros(_SLOTS, np.float32)
-    weights[used] = fit_sparse_logistic(columns, targets, spread=spread, rounds=_ROUNDS)[:-1]
+    spread, weights = np.where(used == _BIAS, 1, _SPREAD), np.zeros(_SLOTS, np.float32)
+    weights[used] = fit_sparse_logistic(features[:, used], targets, spread=spread, rounds=_ROUNDS)
+    weights[_BIAS] = 0
     return weights
 
 
@@ -121,7 +150,7 @@ def _spelling_out(text: Text, read: np.ndarray) -> np.ndarray:
     at = np.flatnonzero(capital)
     words = KeyTable().add(row_keys(text.document_of(at), text.tokens[at]))
     firsts = at[first_positions(words)][np.bincount(words, read[at]) > 0]
-    bracket = np.isin(text.tokens, [at for at, word in enumerate(text.words) if word == "("])
+    bracket = (text.per_word(string_keys) == string_keys("("))[text.tokens]
     longer = np.append(False, capital | bracket)[firsts] | np.append(capital, False)[firsts + 1]
     firsts = firsts[longer & ~read[firsts]]
     around = (firsts[:, None] + np.arange(-_NAME, _NAME + 1)).clip(0, len(read) - 1)
@@ -180,15 +209,16 @@ class Skimmer:
     weights: np.ndarray
     cut: float  # the least score of a sentence that is read
     reach: int | None = None  # the most sentences by which the names of a pair lie apart
+    span: int | None = None  # and the most tokens
+    lift: float = 0.0  # the log-odds that a passage loses with its surroundings
 
     @classmethod
     def of(cls, parts: Sequence[Heard], lexicon: Lexicon | None) -> Skimmer | None:
         """None if it would save little, or if too few passages show what it would lose."""
         text = Text.joined([part.text for part in parts])
         origins = np.cumsum([0, *(len(part.text.tokens) for part in parts)])
-        sentences = text.sentence_of(
-            np.concatenate([part.starts + at for part, at in zip(parts, origins, strict=False)])
-        )
+        starts = np.concatenate([one.starts + at for one, at in zip(parts, origins, strict=False)])
+        sentences = text.sentence_of(starts)
         chances, labels = (np.concatenate(own) for own in [*zip(*parts, strict=True)][2:])
         if (likely := chances >= _LIKELY).sum() < 2 / _LOST:
             return None
@@ -201,9 +231,25 @@ class Skimmer:
             unseen[folds == fold] = features[folds == fold] @ weights[-1]
         sentences, labels = sentences[likely], labels[likely]
         cut = _lowest_kept(unseen[sentences].min(axis=1), labels, 1)
-        reach = max(1, -int(_lowest_kept(-np.ptp(sentences, axis=1), labels, _LOST_TO_REACH)))
+        reach, span = (
+            max(1, -int(_lowest_kept(-np.ptp(places, axis=1), labels, _LOST_TO_REACH)))
+            for places in (sentences, starts[likely])
+        )
         read = np.average(unseen >= cut, weights=np.diff(text.sentence_offsets))
-        return cls(classes, np.mean(weights, axis=0), cut, reach) if read <= _MOST_READ else None
+        if read > _MOST_READ:
+            return None
+        return cls(classes, np.mean(weights, axis=0), cut, reach, int(_SPAN_MARGIN * span))
+
+    def making_up(self, whole: Sequence[Heard], skimmed: Sequence[Heard]) -> Skimmer:
+        """With the `lift` that gives the same passages the same chances, on average."""
+        pairs = []
+        for one, other in zip(whole, skimmed, strict=False):
+            keys = [row_keys(*own.starts.T, own.labels) for own in (one, other)]
+            _, first, second = np.intersect1d(keys[0], keys[1], return_indices=True)
+            pairs.append(np.stack([one.chances[first], other.chances[second]], 1))
+        chances = np.concatenate(pairs).clip(1e-3, 1 - 1e-3)
+        lost = logit(chances[chances.mean(axis=1) >= _COMPARED]) @ [1, -1]
+        return replace(self, lift=float(lost.sum() / (len(lost) + 1 / _LOST)))
 
     def chosen(self, text: Text) -> np.ndarray:
         """bool [sentences]"""

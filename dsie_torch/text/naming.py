@@ -25,6 +25,7 @@ _BASE = 0x1E3779B97F4A7C15
 # A mark between digits, a `#` that opens no hashtag, and `%`, all change what is named.
 _MEANINGFUL = re.compile(r"((?<=\d)[.,:](?=\d)|#(?!\w)|%)")
 _MOST_MARKS = 3  # in a row, inside a name
+_NO_PREFIX = -2
 _CLOSERS = dict(zip('(["«»“„「《\uff08', ')]"»«”“」》\uff09', strict=True))
 _MARK = re.compile(f"[{re.escape(''.join([*_CLOSERS, *_CLOSERS.values()]))}]")
 _SIGNS = re.compile(f"[™℠®©]|{MARKUP.pattern}", re.I)
@@ -83,6 +84,7 @@ def _closed(name: str) -> str:
     return name + "".join(_CLOSERS[mark] for mark in reversed(open_marks))
 
 
+@lru_cache(1 << 16)
 def readable(name: str) -> str:
     """A name from the text, without the markup and line breaks inside it.
 
@@ -193,27 +195,37 @@ def _mark_prefixes(codes: np.ndarray, offsets: np.ndarray, bits: np.ndarray) -> 
             bits[byte] |= bit
 
 
+@inline_kernel
+def _name_of(key: int, bits: np.ndarray, slots: np.ndarray) -> int:
+    """Or -1 if the key may only begin a name."""
+    byte, bit = _bit(bits, key)
+    return find_id(slots, key) if bits[byte] & bit else _NO_PREFIX
+
+
 @kernel
 def _all_matches(
     tokens: np.ndarray, bounds: np.ndarray, words: np.ndarray, bits: np.ndarray, slots: np.ndarray
 ) -> np.ndarray:
     found = np.empty((len(tokens) // 4 + 16, 3), np.int64)
-    count = 0
+    alone, count = np.empty(len(words), np.int32), 0  # a small table, which settles most tokens
+    for word in range(len(words)):
+        alone[word] = _name_of(words[word, 0], bits, slots) if words[word, 0] else _NO_PREFIX
     for part in range(len(bounds) - 1):
         for start in range(bounds[part], bounds[part + 1]):
+            if alone[tokens[start]] == _NO_PREFIX:
+                continue
             key = marks = 0
             for at in range(start, bounds[part + 1]):
                 if words[tokens[at], 0] == 0:
                     marks += 1
-                    if at == start or marks > _MOST_MARKS:
+                    if marks > _MOST_MARKS:
                         break
                     continue
                 key = _extended(key, words[tokens[at], 1], words[tokens[at], 0])
                 marks = 0
-                byte, bit = _bit(bits, key)
-                if not bits[byte] & bit:
+                name = alone[tokens[at]] if at == start else _name_of(key, bits, slots)
+                if name == _NO_PREFIX:
                     break
-                name = find_id(slots, key)
                 if name >= 0:
                     if count == len(found):
                         found = np.concatenate((found, found))
@@ -332,6 +344,6 @@ class Matcher:
             stem[owners[better][::-1]] = own[better][::-1]  # the longest rest wins
         guessed = words.copy()
         guessed[stem >= 0] = bases[stem[stem >= 0]]
-        changed = np.append(0, (guessed != words)[:, 0][text.tokens].cumsum())
+        changed = np.append(0, (guessed[:, 0] != words[:, 0])[text.tokens].cumsum())
         found = self._found(text, guessed)
         return found.take(changed[found.end] > changed[found.start])

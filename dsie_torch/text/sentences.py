@@ -7,14 +7,13 @@ looks like an abbreviation or cased text goes on in lower case. Only the documen
 # ruff: noqa: SIM905
 
 import re
-from functools import lru_cache
 
 import numpy as np
 
 from dsie_torch.jit import kernel
 from dsie_torch.keys import code_points
-from dsie_torch.text.tokens import Tokens, Vocabulary
-from dsie_torch.text.words import WordProperty
+from dsie_torch.text.memory import remembered
+from dsie_torch.text.tokens import Tokens
 
 (
     _STOP,
@@ -52,7 +51,6 @@ _WITH_SPACE, _WITHOUT_SPACE = "!?\u061f\u06d4\u0589\u1362", "。\uff01\uff1f\uff
 _CLOSERS = "\"')]}\u2019\u201d\u201c\u00bb\u00ab\u300d\u300f\uff09"
 
 
-@lru_cache(1 << 18)  # most words of a shard were in the one before it
 def _flags(word: str) -> int:
     first = word[0]
     if not first.isalpha():
@@ -132,17 +130,14 @@ def _boundaries(
     return offsets[:count].copy()
 
 
-class SentenceSplitter:
-    """Splits text that `vocabulary` tokenised."""
+def _flags_of(words: list[str]) -> np.ndarray:
+    return np.fromiter(map(_flags, words), np.int16, len(words))
 
-    def __init__(self, vocabulary: Vocabulary) -> None:
-        self._flags = WordProperty(
-            vocabulary.words, lambda words: np.fromiter(map(_flags, words), np.int16, len(words))
-        )
 
-    def split(self, text: str, tokens: Tokens) -> np.ndarray:
-        """Token offsets [sentences + 1]. No sentence is empty."""
-        codes = code_points(text)
-        breaks = np.flatnonzero((codes == ord("\n")) | (codes == ord("\r")))
-        lines = np.concatenate([[0], np.searchsorted(tokens.starts, breaks), [len(tokens.ids)]])
-        return _boundaries(self._flags.values[tokens.ids], tokens.starts, tokens.ends, lines)
+def sentence_offsets(text: str, tokens: Tokens, words: list[str]) -> np.ndarray:
+    """[sentences + 1] in tokens. No sentence is empty."""
+    codes = code_points(text)
+    breaks = np.flatnonzero((codes == ord("\n")) | (codes == ord("\r")))
+    lines = np.concatenate([[0], np.searchsorted(tokens.starts, breaks), [len(tokens.ids)]])
+    flags = remembered(_flags_of, words).take(tokens.ids)
+    return _boundaries(flags, tokens.starts, tokens.ends, lines)

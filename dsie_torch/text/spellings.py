@@ -16,7 +16,7 @@ from dsie_torch.text.text import Text
 _STOPS = re.compile(r"[.!?。]")
 
 
-def _capitals(words: list[str]) -> np.ndarray:
+def capital_counts(words: list[str]) -> np.ndarray:
     """How many each has; -1 in a script with none."""
     counts = (
         -1 if word.lower() == word.upper() else 0 if word.islower() else sum(map(str.isupper, word))
@@ -26,7 +26,7 @@ def _capitals(words: list[str]) -> np.ndarray:
 
 
 def capitals_of(text: Text, positions: np.ndarray) -> np.ndarray:
-    return text.per_word(_capitals)[text.tokens[positions]]
+    return text.per_word(capital_counts)[text.tokens[positions]]
 
 
 class Spellings:

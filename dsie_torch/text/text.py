@@ -10,7 +10,7 @@ import numpy as np
 from dsie_torch.ragged import offsets_of, row_of_each, take_rows
 from dsie_torch.text.citing import cite
 from dsie_torch.text.memory import PerWord, remembered
-from dsie_torch.text.sentences import SentenceSplitter
+from dsie_torch.text.sentences import sentence_offsets
 from dsie_torch.text.tokens import Vocabulary
 
 WINDOW = 400  # tokens that are read at once, about
@@ -75,7 +75,7 @@ class Text:
         return cls(
             vocabulary.words,
             tokens.ids,
-            SentenceSplitter(vocabulary).split(string, tokens),
+            sentence_offsets(string, tokens, vocabulary.words),
             np.searchsorted(tokens.starts, origins),
             [*map(str, range(len(texts)))] if ids is None else list(ids),
             Source(utf8, *edges, origins[:-1], places),
@@ -120,14 +120,18 @@ class Text:
     def thinned(self, kept: np.ndarray) -> Text:
         """Only the `kept` tokens, of which each document has one. The characters all stay."""
         before, source = np.append(0, kept.cumsum()), self.characters
+        used = np.bincount(tokens := self.tokens[kept]) > 0
+        words = np.flatnonzero(used)
         text = replace(
             self,
-            tokens=self.tokens[kept],
+            words=[self.words[word] for word in words.tolist()],
+            tokens=(used.cumsum(dtype=np.int32) - 1)[tokens],
             sentence_offsets=np.unique(before[self.sentence_offsets]),
             document_offsets=before[self.document_offsets],
             source=replace(source, starts=source.starts[kept], ends=source.ends[kept]),
         )
-        vars(text).update(windows=np.unique(before[self.windows]), _properties=self._properties)
+        known = {compute: own.take(words, axis=0) for compute, own in self._properties.items()}
+        vars(text).update(windows=np.unique(before[self.windows]), _properties=known)
         return text
 
     def around_names(self, starts: np.ndarray, ends: np.ndarray) -> Text:

@@ -110,6 +110,11 @@ def test_pairs_reach_only_so_many_sentences():
     assert {*map(tuple, document_pairs(linked, 1).firsts)} == {(0, 1), (1, 0), (1, 2), (2, 1)}
 
 
+def test_pairs_span_only_so_many_tokens():
+    linked = read(r"Al|Bo|Cy", "Al met Bo and then Cy")
+    assert {*map(tuple, document_pairs(linked, span=2).firsts)} == {(0, 1), (1, 0)}
+
+
 def test_a_typographic_apostrophe_is_the_typed_one_to_the_networks():
     typed, printed = (Text.of([f"Acme{mark}s chief won{mark}t go"]) for mark in "'’")
     assert (forms_of(typed)[typed.tokens] == forms_of(printed)[printed.tokens]).all()
