@@ -29,6 +29,7 @@ _EMBEDDING_SCALE = 0.2
 _STRETCH = 64  # tokens that the LSTM reads in a row
 _STRETCHES, _LEARNED_STRETCHES = 120, 40  # rows that it reads at once, and learns from at once
 _BATCH, _SMALLEST_BATCH, _STEPS_AN_EPOCH = 1_500, 400, 80  # tokens
+_MOST_EPOCHS, _BRIEF = 80, 160  # for a text of a few pages; unless they make fewer steps than this
 
 Draw = Callable[[np.random.Generator], np.ndarray]  # bool [bags] those that an epoch sees
 
@@ -82,6 +83,7 @@ class TokenNetwork(Component):
         super().__init__()
         self.lexicon, self.width, self.encoder = lexicon, width, encoder
         self.swaps: Swaps | None = None  # while it learns
+        self.dropout = _DROPOUT
         self.features = nn.EmbeddingBag(len(lexicon.features) + 1, width, mode="sum")
         nn.init.normal_(self.features.weight, std=0.1 / _EMBEDDING_SCALE)
         self.vectors = Dense(lexicon.vectors.shape[1], width)
@@ -143,7 +145,7 @@ class TokenNetwork(Component):
         states = states + (self.vectors(vectors) + self.pairs(pairs))[:size]
         if self.encoder and self.pretrained:
             states = states + self.pretrained(
-                dropped(self.encoder(windows), _DROPOUT * self.training)
+                dropped(self.encoder(windows), self.dropout * self.training)
             )
         return states
 
@@ -153,7 +155,7 @@ class TokenNetwork(Component):
         `forgetting` is the chance that a training step does not see which word a token is, so that
         the network learns from contexts and does not recall the table. `more` joins the embeddings.
         """
-        states, share = self.embedded(windows, forgetting), _DROPOUT * self.training
+        states, share = self.embedded(windows, forgetting), self.dropout * self.training
         states, own = states if more is None else states + more.to(states), np.arange(len(states))
         spare = usual_size(len(own) + 1, states.dtype) - 1  # stands for all beyond a window
         states = nn.functional.pad(states, (0, 0, 0, spare + 1 - len(own)))
@@ -226,8 +228,12 @@ def trainer_for(
 ) -> Trainer:
     """With more or fewer epochs than `settings` has, to keep within about so many `steps`."""
     sampler = _sampler(bags, drawn)
-    fewest, most = np.divide(steps, len(sampler(np.random.default_rng(0))))
+    fewest, most, brief = np.divide([*steps, _BRIEF], len(sampler(np.random.default_rng(0))))
+    fewest = min(fewest, max(_MOST_EPOCHS, brief))
     epochs = int(max(np.ceil(fewest), min(settings.epochs, np.round(most))))
+    for part in model.modules():
+        if isinstance(part, TokenNetwork):  # in fewer epochs it learns less by heart
+            part.dropout = _DROPOUT * min(epochs / settings.epochs, 1)
     model.to(settings.device or "cpu")
     assert settings.learning_rate is not None
     return Trainer(
