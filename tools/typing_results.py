@@ -14,7 +14,7 @@ from hydra import compose, initialize_config_dir
 from dsie_torch import prepare, train
 from dsie_torch.cli.main import config_folder
 from dsie_torch.cli.train import data_of, recipe_of
-from dsie_torch.entity_typing.knowledge import names_of
+from dsie_torch.data.candidates import names_of
 
 SEEDS = range(3)
 PLAIN, PRIOR = (

@@ -128,3 +128,12 @@ class Candidates:
     def argument(self, place: int, buckets: int) -> tuple[torch.Tensor, torch.Tensor]:
         """`place` is 0 for the head and 1 for the tail."""
         return self.words(self.spans[:, place], buckets)
+
+
+def names_of(instances: Corpus | Candidates) -> list[str]:
+    """The name of each instance."""
+    if isinstance(instances, Corpus):
+        instances.require_task("types")
+        instances = Candidates.of(instances)
+    mentions = instances.mentions
+    return [mentions.entity_names[at] for at in mentions.entity[instances.arguments[:, 0]].tolist()]

@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from dsie_torch.data.candidates import Candidates
+from dsie_torch.data.candidates import Candidates, names_of
 from dsie_torch.entity_typing.name_model import NameModel, plain_names
 from dsie_torch.entity_typing.surroundings import Surroundings
-from dsie_torch.io.corpus import Corpus
 from dsie_torch.nn import Scorer
 from dsie_torch.reading.capitals import Capitals
 from dsie_torch.table import Table
@@ -18,15 +17,6 @@ _NEVER = -1e4  # NA's score: a mention is given, so it has some type
 _SPREAD_ALONE, _SPREAD_WITH_PRIOR = 1.2, 0.4  # of a perceptron's scores, in log-odds
 _PRIOR_WEIGHT = 0.7  # the name model is surer of itself than it should be
 _SHARES_PULL = 3.0  # towards the untuned shares, so that a small dev file moves them little
-
-
-def names_of(instances: Corpus | Candidates) -> list[str]:
-    """The name of each instance."""
-    if isinstance(instances, Corpus):
-        instances.require_task("types")
-        instances = Candidates.of(instances)
-    mentions = instances.mentions
-    return [mentions.entity_names[at] for at in mentions.entity[instances.arguments[:, 0]].tolist()]
 
 
 def share_shift(scores: torch.Tensor, truth: np.ndarray) -> torch.Tensor:

@@ -81,7 +81,7 @@ def _states(study: Study, recipe: Recipe) -> TokenStates | None:
     return TokenStates(encoder).to(usable_device(recipe.trainer.device or "cpu")).start_from(sample)
 
 
-def sentence_data(study: Study, linked: Linked, data: DataSettings) -> Prepared:
+def sentence_data(study: Study, linked: Linked, data: DataSettings, features: str) -> Prepared:
     """For scorers that read a sentence at a time. A bag is a pair of entities in the whole text."""
     table = study.taught
     pairs = by_entities(linked, chosen_pairs(study, linked, sentence_pairs(linked)), _MOST_IN_A_BAG)
@@ -93,7 +93,7 @@ def sentence_data(study: Study, linked: Linked, data: DataSettings) -> Prepared:
     if len(pairs.candidates) < _SMALL_CORPUS:
         data = replace(data, min_count=1)
     bare = Prepared([NA, *table.labels], bags, fit_typer(pairs.candidates), data.summary())
-    return bare.featurized(data.features or "context", pairs.candidates)
+    return bare.featurized(data.features or features, pairs.candidates)
 
 
 def _lift(model: Model, bags: Bags) -> float:
@@ -138,7 +138,9 @@ def learn(
     linked = reader(study.shard, network is not None)
     reader = reader.replacing(table=study.table, joiners=learn_joiners(linked, study.taught))
     if network is None:
-        data = sentence_data(study, linked, DataSettings(features=how.features))
+        data = sentence_data(
+            study, linked, DataSettings(features=how.features), recipe.features("relations")
+        )
         model, metrics, _ = train(data, recipe)
         if model.multilabel and not recipe.custom:
             # In a large text, many of the table's pairs meet by chance and rightly score low.

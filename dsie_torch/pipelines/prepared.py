@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 
 from dsie_torch.data.bags import Bags
-from dsie_torch.data.candidates import Candidates
+from dsie_torch.data.candidates import Candidates, names_of
 from dsie_torch.data.featurize import Featurizer
 from dsie_torch.data.rows import number_features
 from dsie_torch.data.templates import FEATURE_SETS, Template
 from dsie_torch.entity_typing.features import MENTION_FEATURES
-from dsie_torch.entity_typing.knowledge import Knowledge, names_of
 from dsie_torch.errors import require
 from dsie_torch.evaluation.overlap import Contents, overlap
 from dsie_torch.evaluation.protocols import Answers, answers_of
@@ -39,7 +38,7 @@ class Prepared:
     splits: dict[str, Split] = field(default_factory=dict)  # dev and test, where given
     inputs: dict[str, Any] = field(default_factory=dict)  # each file's path, fingerprint and notes
     generated: bool = False
-    typing: Knowledge | None = None  # for task=types, as are the next two
+    typing: Any = None  # for task=types, as are the next two: see `PreparedTypes`
     meant: np.ndarray | None = None  # the types that the text likely means, as `bags.facts`
     tuning: np.ndarray | None = None  # bool [dev instances, types], if dev sets the types' shares
 

@@ -9,7 +9,7 @@ import numpy as np
 import orjson
 from xopen import xopen
 
-from dsie_torch.entity_typing.knowledge import names_of
+from dsie_torch.data.candidates import names_of
 from dsie_torch.errors import require
 from dsie_torch.evaluation.protocols import answers_of
 from dsie_torch.io.corpus import Corpus

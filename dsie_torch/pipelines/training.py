@@ -14,7 +14,6 @@ import torch
 
 from dsie_torch.data.bags import Bags, sentence_bags
 from dsie_torch.encoding.learning import EncoderStage
-from dsie_torch.entity_typing.knowledge import TypeScorer, share_shift
 from dsie_torch.errors import require
 from dsie_torch.evaluation.protocols import Result
 from dsie_torch.io.cache import digest_of
@@ -44,7 +43,6 @@ from dsie_torch.pipelines.recipe import (
     Recipe,
 )
 from dsie_torch.progress import progress_bar
-from dsie_torch.reading.sentence_network import with_network
 from dsie_torch.training import EpochReport, Trainer, seeded
 from dsie_torch.training.collapse import diagnose
 from dsie_torch.training.feedback import filled_facts
@@ -106,6 +104,8 @@ def _completed(data: Prepared, recipe: Recipe, trained: Model) -> Model:
     """What predicts: the trained scorer, with the names' prior or `dnmar_auto`'s corrections."""
     scorer = trained.scorer.pruned() if type(trained.scorer) is SparseScorer else trained.scorer
     if data.typing:
+        from dsie_torch.entity_typing.knowledge import TypeScorer  # it imports the reader
+
         scores = trained.scores(data.bags)
         typing = data.typing.fitted(scores, recipe.side_info.uses_prior, recipe.multilabel)
         scorer = TypeScorer(scorer, typing)
@@ -211,9 +211,13 @@ def _fit(
         if stage:
             model = stage.fit(model, trained, bags, scores)
             if data.tuning is not None and model.typing.names:
+                from dsie_torch.entity_typing.knowledge import share_shift
+
                 dev = model.scores(data.splits["dev"].candidates)
                 stage.shift(share_shift(dev[:, 1:], data.tuning))
         if recipe.network:
+            from dsie_torch.reading.sentence_network import with_network
+
             bonus = trained.missing.bonus(bags, np.arange(len(bags)))
             job = recipe.network, recipe.seed, device, progress
             model = with_network(model, bags, bonus, scores, *job)

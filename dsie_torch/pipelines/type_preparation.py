@@ -1,13 +1,13 @@
 """From documents and a dictionary to bags of mentions, side information and a prior."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from dsie_torch.data.bags import Bags
-from dsie_torch.data.candidates import Candidates
-from dsie_torch.entity_typing.knowledge import Knowledge, names_of
+from dsie_torch.data.candidates import Candidates, names_of
+from dsie_torch.entity_typing.knowledge import Knowledge
 from dsie_torch.entity_typing.mentions import gathered, mention_rows, sampled
 from dsie_torch.entity_typing.name_fitting import fit_name_model
 from dsie_torch.entity_typing.name_words import with_name_words
@@ -29,6 +29,13 @@ PROFILE_MENTIONS, BAG_MENTIONS = 100, 10  # for each name, at most
 _MOST_MENTIONS = 1_000_000  # that are learnt from
 _VECTOR_TOKENS = 20_000_000  # word vectors are learnt from the shards that hold about this many
 _MEANT = 0.5  # a type counts as meant if it is at least this likely, against the likeliest
+
+
+@dataclass(frozen=True)
+class PreparedTypes(Prepared):
+    """Apart, so that training on relations need not import the reader."""
+
+    typing: Knowledge | None = None
 
 
 def _rows(reader: Reader, shard: Shard) -> pd.DataFrame:
@@ -73,7 +80,7 @@ def bag_names(
     typing = replace(typing, surroundings=Surroundings.fit(bags.readable(), chances, words))
     odds = np.pad(np.exp(prior), ((0, 0), (1, 0)))
     meant = odds >= _MEANT * odds.max(axis=1, keepdims=True)
-    bare = Prepared(
+    bare = PreparedTypes(
         [NA, *dictionary.labels], bags, None, data.summary(), typing=typing, meant=meant
     )
     return bare.featurized(data.features or "context", bags.readable())

@@ -77,3 +77,11 @@ def test_imports_are_lazy():
     script = "import sys, dsie_torch.cli.main, dsie_torch.cpi; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
     assert all(getattr(dsie_torch, name) for name in dir(dsie_torch))
+
+
+def test_the_commands_for_instances_start_without_the_reader():
+    script = (
+        "import sys; from dsie_torch.cli import evaluate, predict, train; "
+        "sys.exit(bool({'pandas', 'dsie_torch.reading'} & set(sys.modules)))"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
