@@ -9,7 +9,7 @@ from dsie_torch.facts.statements import Judge
 from dsie_torch.nn import Model
 from dsie_torch.pipelines.extractor import Extractor
 from dsie_torch.reading.matching import match
-from dsie_torch.reading.mentions import Shard, Spool, as_shard
+from dsie_torch.reading.mentions import Part, Shard, Spool, as_shard
 from dsie_torch.reading.reader import Reader
 from dsie_torch.reading.skimming import Heard, Skimmed, Skimmer, only
 from dsie_torch.reading.tokens import TokenNetwork
@@ -54,7 +54,7 @@ def _about(table: Table, reader: Reader, shard: Shard) -> Skimmed:
     return only(chosen, shard, matches, skimmer.reach if skimmer else None)
 
 
-def _checked(context: tuple[Judge, Table], shard: bytes) -> Checked:
+def _checked(context: tuple[Judge, Table], shard: Part) -> Checked:
     judge, table = context
     part = _about(table, judge.reader, as_shard(shard))
     linked = judge.read(part.shard, part.matches)

@@ -19,7 +19,7 @@ from dsie_torch.pipelines.prepared import Prepared
 from dsie_torch.ragged import offsets_of
 from dsie_torch.reading import Found, Linker
 from dsie_torch.reading.capitals import CapitalsFinder, learn_capitals
-from dsie_torch.reading.mentions import Shard, Spool
+from dsie_torch.reading.mentions import Part, Shard, Spool, as_shard
 from dsie_torch.reading.reader import Reader
 from dsie_torch.settings import DataSettings
 from dsie_torch.shards import AUTOMATIC, Workers, map_shards
@@ -38,8 +38,8 @@ class PreparedTypes(Prepared):
     typing: Knowledge | None = None
 
 
-def _rows(reader: Reader, shard: Shard) -> pd.DataFrame:
-    return mention_rows(reader(shard, False))
+def _rows(reader: Reader, part: Part) -> pd.DataFrame:
+    return mention_rows(reader(as_shard(part), False))
 
 
 def _bags(rows: pd.DataFrame, every: Candidates, dictionary: Table) -> Bags:
@@ -64,7 +64,7 @@ def bag_names(
     words = learn_word_vectors(shard.text for shard in spool.sample(_VECTOR_TOKENS))
     capitals = with_name_words(capitals, dictionary, words)
     reader = Reader(dictionary, CapitalsFinder(capitals), Linker())
-    found = map_shards(_rows, reader, spool.shown("finding names"), where)
+    found = map_shards(_rows, reader, spool.parts("finding names"), where)
     rows = sampled(found, PROFILE_MENTIONS, _MOST_MENTIONS)
     require(
         (rows["entity"] >= 0).any(),

@@ -184,28 +184,33 @@ def shards_of(
     return extent.shown(shards, title) if progress else shards
 
 
-type Part = Shard | list[Document] | bytes  # a shard, its documents, or itself `packed`
+type Part = Shard | list[Document] | bytes | Path  # its documents, or itself `packed`, or its file
 
 
 def as_shard(part: Part) -> Shard:
-    if isinstance(part, bytes):
-        return unpacked(Shard, part)
+    if isinstance(part, Path | bytes):
+        return unpacked(Shard, part.read_bytes() if isinstance(part, Path) else part)
     return part if isinstance(part, Shard) else Shard.of(part)
 
 
-def _for_spool(_: None, part: Part) -> tuple[bytes, int, bool]:
-    shard = as_shard(part)
-    return packed(shard), len(shard.text.tokens), bool(shard.given.ids)
+def _for_spool(folder: Path | None, numbered: tuple[int, Part]) -> tuple[bytes, int, bool]:
+    """It gives back no bytes if it can reach the `folder` itself."""
+    data = packed(shard := as_shard(numbered[1]))
+    if folder:
+        (folder / str(numbered[0])).write_bytes(data)
+    return b"" if folder else data, len(shard.text.tokens), bool(shard.given.ids)
 
 
 class Spool:
     """Shards kept on disk, so that several passes tokenise the text only once."""
 
     def __init__(self, folder: Path, parts: Iterable[Part], where: Workers, progress: bool) -> None:
-        self._quiet = None if progress else True
+        self._quiet, self._local = None if progress else True, where.are_local
         self._folder, self.count, self.tokens, self.has_ids = folder, 0, 0, False
-        for data, tokens, has_ids in map_shards(_for_spool, None, parts, where):
-            self._file(self.count).write_bytes(data)
+        shared = folder if self._local else None
+        for data, tokens, has_ids in map_shards(_for_spool, shared, enumerate(parts), where):
+            if data:
+                self._file(self.count).write_bytes(data)
             self.count += 1
             self.tokens += tokens
             self.has_ids |= has_ids
@@ -214,7 +219,7 @@ class Spool:
         return self._folder / str(number)
 
     def __getitem__(self, number: int) -> Shard:
-        return as_shard(self._file(number).read_bytes())
+        return as_shard(self._file(number))
 
     def _spread(self, tokens: int) -> list[int]:
         wanted = min(self.count, -(-self.count * tokens // max(self.tokens, 1)))
@@ -224,11 +229,11 @@ class Spool:
         """Evenly spread shards with about that many tokens in all."""
         return map(self.__getitem__, self._spread(tokens))
 
-    def parts(self, title: str, tokens: int | None = None) -> Iterator[bytes]:
+    def parts(self, title: str, tokens: int | None = None) -> Iterator[Part]:
         """All, or a sample, under a progress bar. They are left for the workers to unpack."""
         numbers = self._spread(tokens) if tokens else range(self.count)
         for number in tqdm(numbers, title, unit="part", disable=self._quiet, delay=2):
-            yield self._file(number).read_bytes()
+            yield self._file(number) if self._local else self._file(number).read_bytes()
 
     def shown(self, title: str) -> Iterator[Shard]:
         return map(as_shard, self.parts(title))

@@ -21,11 +21,12 @@ from dsie_torch.reading.mentions import Found, Shard
 from dsie_torch.text.spellings import capital_counts, capitals_of
 from dsie_torch.text.text import ARTICLE, Text
 
-_SLOTS, _FEWEST_USES = 1 << 18, 3  # of hashed features
+_SLOTS, _FEWEST_USES = 1 << 18, 4  # of hashed features
 _BIAS, _MOST_A_TOKEN = 0, 13
 _FORM, _SHAPE, _PATTERN, _CLASS, _CAPITAL = range(5)  # in a pattern, names of one shape are alike
 _CLOSE, _NEAR = 3, 12  # tokens from one run of capitals to another
 _SPREAD, _ROUNDS, _FOLDS, _CLASSES = 0.3, 40, 4, 128
+_THINNEST = 4  # one in so many sentences with no vote is learned from, at least
 _TELLING, _LIKELY = 0.6, 0.5  # chances, from which a passage is wholly wanted; and counts as lost
 _COMPARED = 0.3  # the chance from which a passage shows what skimming does to scores
 _LOST, _LOST_OF_ONE = 0.04, 0.1  # of the likely passages; and of those of any one relation
@@ -121,6 +122,10 @@ def _features(text: Text, classes: Classes) -> sparse.csr_array:
 
 def _fitted(features: sparse.csr_array, targets: np.ndarray) -> np.ndarray:
     """The weights of a logistic regression, but for its bias."""
+    silent = targets == 0  # they are most of the work, and say much the same
+    step = np.clip(silent.sum() // max((~silent).sum(), 1), 1, _THINNEST)
+    rows = ~silent | (silent.cumsum() % step == 0)
+    features, targets = features[rows], targets[rows]
     used = np.flatnonzero(np.bincount(features.indices, minlength=_SLOTS) >= _FEWEST_USES)
     spread, weights = np.where(used == _BIAS, 1, _SPREAD), np.zeros(_SLOTS, np.float32)
     weights[used] = fit_sparse_logistic(features[:, used], targets, spread=spread, rounds=_ROUNDS)

@@ -13,7 +13,7 @@ from dsie_torch.keys import row_keys
 from dsie_torch.ragged import offsets_of, row_of_each, take_rows
 from dsie_torch.reading.lexicon import Lexicon
 from dsie_torch.reading.matching import Matches, Trust, match, uses_of
-from dsie_torch.reading.mentions import Found, Shard, Spool, as_shard
+from dsie_torch.reading.mentions import Found, Part, Shard, Spool, as_shard
 from dsie_torch.reading.pairs import phrases, wordings
 from dsie_torch.shards import Workers, map_shards
 from dsie_torch.table import Table
@@ -145,7 +145,7 @@ def _others(text: Text, matches: Matches, number: int) -> pd.DataFrame:
     return pd.DataFrame(columns).drop(np.unique(windows[matches.meetings[:, 0]]))
 
 
-def _survey(table: Table, numbered: tuple[int, bytes]) -> tuple[Any, ...]:
+def _survey(table: Table, numbered: tuple[int, Part]) -> tuple[Any, ...]:
     number, text = numbered[0], as_shard(numbered[1]).text
     matches = match(text, table, inflected=True)
     windows = _meetings(text, matches, table, number), _others(text, matches, number)

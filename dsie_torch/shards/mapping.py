@@ -27,6 +27,11 @@ class Workers:
         require(count is None or 1 <= count <= 256, f"workers={count}: it must be from 1 to 256")
         require(not (count and self.cluster), "give either workers=N or cluster=ADDRESS")
 
+    @property
+    def are_local(self) -> bool:
+        """Whether they see this machine's files."""
+        return not self.cluster and not sharing.get()
+
 
 AUTOMATIC = Workers()
 
