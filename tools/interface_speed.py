@@ -51,8 +51,8 @@ JOBS = {
     ),
     "`score`": ("score run=extracted labelled=all.csv", "score('extracted', 'all.csv')"),
     "`extract task=types`": (
-        "extract task=types docs=docs.txt facts=types.csv out=typed",
-        "extract_types('docs.txt', 'types.csv')",
+        "extract task=types docs=few.txt facts=types.csv out=typed",
+        "extract_types('few.txt', 'types.csv')",
     ),
     "`expand`": (
         "expand docs=docs.txt seeds=seeds.csv cache=index out=expanded",

@@ -149,7 +149,7 @@ def _is_narrow(known: np.ndarray, novelty: float) -> bool:
 
 
 def _weighted(
-    study: Study, linked: Linked, pairs: Pairs, bags: Bags, denied: np.ndarray
+    study: Study, linked: Linked, pairs: Pairs, bags: Bags, denied: np.ndarray, known: np.ndarray
 ) -> tuple[Bags, np.ndarray]:
     """And the chance that an epoch sees each bag, for which its weight makes up."""
     assert bags.pairs is not None and bags.groups is not None and bags.known is not None
@@ -162,7 +162,7 @@ def _weighted(
     # But if the others are few, or hold only the table's pairs, they alone would mislead.
     lacking = 1 - (~related & ~unread).sum() / related.sum()
     # A table about a few names has no say on the rest of the text.
-    rarity = study.rarity * (swapped_share(_known(linked)) < _FEW_NAMES)
+    rarity = study.rarity * (swapped_share(known) < _FEW_NAMES)
     least = max(lacking, rarity) * study.stands_for
     weights[unread] = np.maximum(_UNREAD, least)[bags.known[unread]]
     sentences = linked.text.sentence_of(linked.found.start[pairs.firsts])
@@ -206,7 +206,7 @@ def learn_network(
     narrow = _is_narrow(known := _known(linked), wordings[1])
     swaps = swaps_for(linked.text, study.lexicon, spans, known, narrow)
     denied = denied_cells(study, linked, pairs)
-    bags, seen = _weighted(study, linked, pairs, bags, denied)
+    bags, seen = _weighted(study, linked, pairs, bags, denied, known)
     rates = (np.count_nonzero(bags.facts[:, 1:], axis=0) + 0.5) / len(pairs.candidates)
     if varied and encoder is None:  # an encoder's states have seen the whole window
         bags, seen, sources = with_crops(bags, seen, np.random.default_rng(seed))
