@@ -13,7 +13,7 @@ from dsie_torch.data.bags import number_rows
 from dsie_torch.data.candidates import Candidates
 from dsie_torch.io.files import StrPath
 from dsie_torch.nn import Component
-from dsie_torch.nn.precision import at_full_speed
+from dsie_torch.nn.eight_bits import at_full_speed
 from dsie_torch.ragged import offsets_of, row_of_each, take_rows
 
 _WINDOW = 256  # word pieces; a longer sentence is read in several windows

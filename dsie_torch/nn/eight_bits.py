@@ -1,15 +1,20 @@
-"""A linear layer's products in 8-bit integers, which a CPU works out twice as fast."""
+"""A pretrained model's matrix products in 8-bit integers, on a CPU that lacks bfloat16."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 from torch import nn
+from torch.overrides import TorchFunctionMode
 
 from dsie_torch.jit import inline_kernel, kernel
+from dsie_torch.nn.precision import has_only_fast_integers, in_fast_dtype
 
+_NARROWEST = 128  # a narrower layer gains nothing
 _TOP_VALUE, _TOP_WEIGHT = 255, 63  # AVX2 adds two products in 16 bits, so a weight gets only 7
-_ROWS = 64  # inputs grow to a multiple of this, since each new shape compiles a kernel
 
 
 @inline_kernel
@@ -45,8 +50,7 @@ def _restore(products: np.ndarray, scales: np.ndarray, sums: np.ndarray, bias: n
 
 
 class _Layer:
-    def __init__(self, layer: nn.Linear) -> None:
-        self.state, weight, bias = _state(layer), layer.weight, layer.bias
+    def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None) -> None:
         self._scales = weight.abs().amax(1).clamp(min=1e-12) / _TOP_WEIGHT
         levels = (weight / self._scales[:, None]).round()
         self._sums = (levels.sum(1) * self._scales).numpy()
@@ -56,31 +60,44 @@ class _Layer:
 
     def __call__(self, values: torch.Tensor) -> torch.Tensor:
         rows = values.reshape(-1, values.shape[-1]).contiguous()
-        levels = torch.empty(-(-len(rows) // _ROWS) * _ROWS, rows.shape[1], dtype=torch.uint8)
+        levels = torch.empty(rows.shape, dtype=torch.uint8)
         scales = _round(rows.numpy(), levels.numpy())
         weights, plain = (self._packed, self._scales, self._zeros, None), (1.0, 0)
         products = torch.ops.onednn.qlinear_pointwise(
             levels, *plain, *weights, *plain, torch.float32, "none", [], ""
-        )[: len(rows)]
+        )
         _restore(products.numpy(), scales, self._sums, self._bias)
         return products.view(*values.shape[:-1], -1)
 
 
-# Not in the layer, which keeps its float32 weights to be saved, tuned or sent to a worker.
-_rounded: WeakKeyDictionary[nn.Linear, _Layer] = WeakKeyDictionary()
+# Not in the model, which keeps its float32 weights to be saved, tuned or sent to a worker.
+_rounded: WeakKeyDictionary[nn.Module, dict[torch.Tensor, _Layer]] = WeakKeyDictionary()
 
 
-def _state(layer: nn.Linear) -> tuple[int, int]:
-    return layer.weight.data_ptr(), layer.weight._version
+class _EightBits(TorchFunctionMode):
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        if model not in _rounded:
+            _rounded[model] = {
+                part.weight: _Layer(part.weight, part.bias)
+                for part in model.modules()
+                if isinstance(part, nn.Linear) and min(part.weight.shape) >= _NARROWEST
+            }
+        self._layers = _rounded[model]
+
+    def __torch_function__(
+        self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        if function is nn.functional.linear and (layer := self._layers.get(args[1])):
+            return layer(args[0])
+        return function(*args, **kwargs or {})
 
 
-def forget(layer: nn.Linear) -> None:
-    """Call this before it learns: a fused optimiser leaves no mark on the weights."""
-    _rounded.pop(layer, None)
-
-
-def product(layer: nn.Linear, values: torch.Tensor) -> torch.Tensor:
-    """About `layer(values)`, with no gradient."""
-    if layer not in _rounded or _rounded[layer].state != _state(layer):
-        _rounded[layer] = _Layer(layer)
-    return _rounded[layer](values)
+def at_full_speed(model: nn.Module) -> AbstractContextManager[Any]:
+    """A context in which to call a pretrained model."""
+    device = next(model.parameters()).device
+    if torch.is_grad_enabled():
+        _rounded.pop(model, None)  # its weights are about to change
+    elif has_only_fast_integers(device):
+        return _EightBits(model)
+    return in_fast_dtype(device)

@@ -9,7 +9,8 @@ import torch
 from tqdm import tqdm
 
 from dsie_torch.errors import require
-from dsie_torch.nn.precision import at_full_speed, fast_dtype
+from dsie_torch.nn.eight_bits import at_full_speed
+from dsie_torch.nn.precision import fast_dtype
 from dsie_torch.reading.mentions import Found, MentionFinder
 from dsie_torch.text.text import Text
 

@@ -3,7 +3,7 @@ import torch
 from torch import nn
 
 from dsie_torch.nn import precision
-from dsie_torch.nn.precision import Dense, at_full_speed
+from dsie_torch.nn.eight_bits import at_full_speed
 
 
 @pytest.fixture
@@ -54,13 +54,3 @@ def test_a_tuned_model_is_rounded_again_and_learns_unrounded(model):
 def test_float32_can_be_asked_for(model, monkeypatch):
     monkeypatch.setenv("DSIE_FLOAT32", "1")
     assert error(model, torch.randn(4, 128)) == 0
-
-
-def test_a_dense_layer_is_rounded_when_it_reads_and_follows_its_weights(model):
-    layer, values = Dense(192, 64), -torch.rand(70, 192)
-    for change in (lambda: None, lambda: layer.load_state_dict(Dense(192, 64).state_dict())):
-        with torch.no_grad():
-            change()
-            found, exact = layer(values), nn.Linear.forward(layer, values)
-        assert 0 < (found - exact).norm() / exact.norm() < 0.03
-    assert layer(values).equal(nn.Linear.forward(layer, values))
