@@ -13,7 +13,7 @@ from dsie_torch.data.example import write_example
 from dsie_torch.data.generated import write_instances
 from dsie_torch.data.side_info import SideInfo
 from dsie_torch.nn import MissingData
-from dsie_torch.pipelines import preparation
+from dsie_torch.pipelines import table_preparation
 from tests.relations.rows import lines, row
 
 ROWS = lines(
@@ -58,7 +58,7 @@ def test_facts_are_hidden_before_the_finder_learns_from_them(tmp_path, monkeypat
     write_example(tmp_path, pairs=300)
     seen = []
     monkeypatch.setattr(
-        preparation, "fastest_finder", lambda study, *_: seen.append(len(study.table))
+        table_preparation, "fastest_finder", lambda study, *_: seen.append(len(study.table))
     )
     facts, test = tmp_path / "facts.csv", write_instances(tmp_path, pairs=300)["train"]
     settings = DataSettings(docs=tmp_path / "docs", facts=facts, kb=facts, test=test)
