@@ -213,9 +213,9 @@ class Skimmer:
     classes: Classes
     weights: np.ndarray
     cut: float  # the least score of a sentence that is read
-    reach: int | None = None  # the most sentences by which the names of a pair lie apart
-    span: int | None = None  # and the most tokens
-    lift: float = 0.0  # the log-odds that a passage loses with its surroundings
+    reach: int  # the most sentences by which the names of a pair lie apart
+    span: int  # and the most tokens
+    lift: float  # the log-odds that a passage loses with its surroundings
 
     @classmethod
     def of(cls, parts: Sequence[Heard], lexicon: Lexicon | None) -> Skimmer | None:
@@ -243,7 +243,7 @@ class Skimmer:
         read = np.average(unseen >= cut, weights=np.diff(text.sentence_offsets))
         if read > _MOST_READ:
             return None
-        return cls(classes, np.mean(weights, axis=0), cut, reach, int(_SPAN_MARGIN * span))
+        return cls(classes, np.mean(weights, axis=0), cut, reach, int(_SPAN_MARGIN * span), 0)
 
     def making_up(self, whole: Sequence[Heard], skimmed: Sequence[Heard]) -> Skimmer:
         """With the `lift` that gives the same passages the same chances, on average."""

@@ -65,7 +65,7 @@ def test_a_short_form_keeps_its_full_name():
     shard = Shard.of([Document("a", text)])
     classes = Classes.of(None, shard.text)
     only_in_the_last = _features(shard.text, classes)[[0, 1]].sum(axis=0) == 0
-    part = Skimmer(classes, only_in_the_last.astype(np.float32), 1e-6)(shard, None)
+    part = Skimmer(classes, only_in_the_last.astype(np.float32), 1e-6, 9, 99, 0)(shard, None)
     words = np.array(part.shard.text.words)[part.shard.text.tokens]
     assert " ".join(words) == ", and then Nora Velt spoke to us for . . Velt won ."
     assert " ".join(words[part.whole]) == "Velt won ."
@@ -94,7 +94,8 @@ def test_the_lift_is_what_the_same_passages_lost():
     )
     whole, some = Heard(None, starts, expit(odds), labels), rng.permutation(4000)[:3000]
     skimmed = Heard(None, starts[some], expit(odds[some] - 0.4), labels[some])
-    assert Skimmer(None, None, 0).making_up([whole], [skimmed]).lift == pytest.approx(0.4, abs=0.01)
+    skimmer = Skimmer(None, None, 0, 1, 1, 0).making_up([whole], [skimmed])
+    assert skimmer.lift == pytest.approx(0.4, abs=0.01)
 
 
 def test_a_lift_raises_the_scores(skimmed):
