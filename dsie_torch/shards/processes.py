@@ -26,8 +26,12 @@ __all__ = ["ProcessPool", "are_waiting", "cpu_count", "kept_processes"]
 
 _ATTEMPTS = 4
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
-# loky takes a growth of 300 MB for a leak, and would restart a worker whose caches are filling.
-_SETTINGS = _ONE_THREAD | {"LOKY_MAX_MEMORY_LEAK_SIZE": "2e9"}
+_SETTINGS = _ONE_THREAD | {
+    # loky takes a growth of 300 MB for a leak, and would restart a worker whose caches are filling.
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "2e9",
+    # glibc caches the scraps around torch's aligned blocks, which then never join up for reuse.
+    "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0",
+}
 _waiting = ContextVar[dict[int, ProcessPoolExecutor] | None]("waiting", default=None)  # by size
 
 
