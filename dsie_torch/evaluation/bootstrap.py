@@ -17,7 +17,7 @@ def _average_precision(
     taken = hits = earlier = 0
     area = 0.0
     for item in range(len(units)):
-        count = uses[units[item]]
+        count = int(uses[units[item]])
         taken += count
         hits += count * truth[item]
         area += closes[item] * (hits - earlier) * hits / max(taken, 1)
@@ -39,7 +39,8 @@ def resampled(runs: Sequence[Ranking], resamples: int, seed: int) -> np.ndarray:
     rng, units, ordered = np.random.default_rng(seed), len(runs[0].sizes), [*map(_in_order, runs)]
     scores = np.empty((len(runs), resamples))
     for column in scores.T:
-        uses = np.bincount(rng.integers(units, size=units), minlength=units)
+        # Bytes stay in the cache. A unit is drawn 256 times with a chance below 1 / 256!.
+        uses = np.bincount(rng.integers(units, size=units), minlength=units).astype(np.uint8)
         column[:] = [_average_precision(uses, *items) for items in ordered]
     return scores
 
