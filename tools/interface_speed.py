@@ -144,21 +144,21 @@ def main():
         for line in (options.data / f"gids/{part}.tsv").read_text().strip().split("\n")
     ]
     jobs = {name: job for name, job in JOBS.items() if re.search(options.jobs, name)}
-    cells = {name: [] for name in jobs}
     with tempfile.TemporaryDirectory() as folder:  # compile the kernels
         write_inputs(Path(folder), lines, SIZES["tiny"])
         for keys, _ in jobs.values():
             command(folder, keys)
-    for size in options.sizes:
-        with tempfile.TemporaryDirectory() as folder:
-            write_inputs(Path(folder), lines, SIZES[size])
-            for name, job in jobs.items():
-                cells[name].append(measure(folder, *job))
-                print(size, name, cells[name][-1], flush=True)
     print("| Job |", *(f"{size}: command | Python |" for size in options.sizes))
     print("|---" * (1 + 2 * len(options.sizes)) + "|")
-    for name, row in cells.items():
-        print(f"| {name} | {' | '.join(row)} |")
+    with tempfile.TemporaryDirectory() as root:
+        folders = [Path(root, size) for size in options.sizes]
+        for folder in folders:
+            folder.mkdir()
+            write_inputs(folder, lines, SIZES[folder.name])
+        # A job's sizes run one after another, since a shared machine's speed drifts.
+        for name, job in jobs.items():
+            cells = [measure(folder, *job) for folder in folders]
+            print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
