@@ -48,9 +48,11 @@ def nearest(names: list[str], texts: Iterable[Text]) -> dict[str, str]:
     >>> nearest(["Mira Hollt", "Oslo"], [Text.of(["So Mira Holt won."])])
     {'Mira Hollt': 'Mira Holt'}
     """
-    phrases: dict[str, Counter[str]] = {name: Counter() for name in names}
-    for text in texts if names else ():
-        for number, phrase in _phrases(Text.of(names), text):
+    if not names:
+        return {}
+    phrases, sought = {name: Counter[str]() for name in names}, Text.of(names)
+    for text in texts:
+        for number, phrase in _phrases(sought, text):
             phrases[names[number]][phrase] += 1
     best = [
         max(

@@ -19,6 +19,7 @@ from dsie_torch.reading.matching import Matches
 from dsie_torch.reading.mentions import Shard
 from dsie_torch.reading.pairs import document_pairs, in_parts, sentence_pairs
 from dsie_torch.reading.reader import Linked, Reader
+from dsie_torch.reading.skimming import Skimmed
 from dsie_torch.table import Table, label_key
 from dsie_torch.text.citing import Places
 from dsie_torch.text.forms import GUESS
@@ -68,9 +69,9 @@ def _passages(linked: Linked, mentions: np.ndarray) -> np.ndarray:
     return np.stack([first, np.minimum(source.ends[closes], source.ends[last] + _MARGIN)], 1)
 
 
-def _places(text: Text) -> list[Places]:
-    """[documents]"""
-    return [Places(*own or ("",)) for own in text.characters.places or [()] * len(text.documents)]
+def _places(text: Text, documents: np.ndarray) -> list[Places]:
+    places = text.characters.places or [()] * len(text.documents)
+    return [Places(*places[number] or ("",)) for number in documents.tolist()]
 
 
 def describe(linked: Linked, arguments: np.ndarray) -> pd.DataFrame:
@@ -103,8 +104,7 @@ def describe(linked: Linked, arguments: np.ndarray) -> pd.DataFrame:
     opens, closes = np.clip([opens, closes], spans[:, 0] - _MARGIN, spans[:, 1] + _MARGIN)
     for side, edges in (("before", (opens, spans[:, 0])), ("after", (spans[:, 1], closes))):
         texts[side] = [source.string[start:end] for start, end in np.stack(edges, 1).tolist()]
-    places = _places(text)
-    texts["cells"] = [places[number].columns for number in documents.tolist()]
+    texts["cells"] = [one.columns for one in _places(text, documents)]
     numbers = {"sentence_start": spans[:, 0] - source.document_starts[documents]}
     types = np.array([*found.type_names, ""], object)[linked.mentions.type]
     for role, mentions in zip(ROLES[arguments.shape[1]], arguments.T, strict=True):
@@ -250,8 +250,8 @@ class Judge:
     def _evidence(self, linked: Linked, votes: pd.DataFrame) -> pd.DataFrame:
         text, found, roles = linked.text, linked.found, ROLES[linked.table.arity]
         votes = votes[votes["chance"] >= self.faintest].reset_index(drop=True)
-        days = np.array([one.day for one in _places(text)])
-        days = days[text.document_of(found.start[votes[0]])]
+        documents, each = np.unique(text.document_of(found.start[votes[0]]), return_inverse=True)
+        days = np.array([one.day for one in _places(text, documents)], np.int64)[each]
         best = distinct(votes.assign(first=np.where(days, days, NEVER), last=days))
         arguments, sure = best[[*range(len(roles))]].to_numpy(), found.confidence
         of_names = {
@@ -275,7 +275,9 @@ class Judge:
         if not self.reader.skimmer:
             linked = self.read(shard, matches)
             return linked, *self.votes(linked), linked.found.start
-        part = self.reader.skimmer(shard, matches)
+        return self.heard_in(self.reader.skimmer(shard, matches))
+
+    def heard_in(self, part: Skimmed) -> tuple[Linked, pd.DataFrame, int, np.ndarray]:
         votes, scored = self.votes(linked := self.read(part.shard, part.matches))
         return linked, part.own(votes, linked.found), scored, part.origins[linked.found.start]
 

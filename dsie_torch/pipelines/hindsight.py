@@ -56,9 +56,7 @@ def _about(table: Table, reader: Reader, shard: Shard) -> Skimmed:
 
 def _checked(context: tuple[Judge, Table], shard: Part) -> Checked:
     judge, table = context
-    part = _about(table, judge.reader, as_shard(shard))
-    linked = judge.read(part.shard, part.matches)
-    votes = part.own(judge.votes(linked)[0], linked.found)
+    linked, votes, *_ = judge.heard_in(_about(table, judge.reader, as_shard(shard)))
     return Checked.of(linked.text, linked.found, linked.links.entities, votes, table)
 
 

@@ -193,12 +193,13 @@ def as_shard(part: Part) -> Shard:
     return part if isinstance(part, Shard) else Shard.of(part)
 
 
-def _for_spool(folder: Path | None, numbered: tuple[int, Part]) -> tuple[bytes, int, bool]:
-    """It gives back no bytes if it can reach the `folder` itself."""
-    data = packed(shard := as_shard(numbered[1]))
-    if folder:
-        (folder / str(numbered[0])).write_bytes(data)
-    return b"" if folder else data, len(shard.text.tokens), bool(shard.given.ids)
+def _for_spool(local: bool, job: tuple[Path, Part]) -> tuple[bytes, int, bool]:
+    """A `local` worker writes the file itself, and gives back no bytes."""
+    file, part = job
+    data = packed(shard := as_shard(part))
+    if local:
+        file.write_bytes(data)
+    return b"" if local else data, len(shard.text.tokens), bool(shard.given.ids)
 
 
 class Spool:
@@ -207,8 +208,8 @@ class Spool:
     def __init__(self, folder: Path, parts: Iterable[Part], where: Workers, progress: bool) -> None:
         self._quiet, self._local = None if progress else True, where.are_local
         self._folder, self.count, self.tokens, self.has_ids = folder, 0, 0, False
-        shared = folder if self._local else None
-        for data, tokens, has_ids in map_shards(_for_spool, shared, enumerate(parts), where):
+        jobs = ((self._file(number), part) for number, part in enumerate(parts))
+        for data, tokens, has_ids in map_shards(_for_spool, self._local, jobs, where):
             if data:
                 self._file(self.count).write_bytes(data)
             self.count += 1
