@@ -39,6 +39,7 @@ _ROLE_DISTANCE, _FEWEST_NAMES = 0.8, 5
 _ENOUGH_NAMES = 20  # to show that something hardly occurs in one
 _STRAYS, _DOUBT = 0.1, 10  # of a role's names and so many more, those that may be in lower case
 _PARTICLE, _EVERYDAY = 3, 0.6  # letters at most, as in `van`; of a word's uses, those in lower case
+_SELDOM = 0.1  # of a word's uses inside a sentence, those with a capital
 _NO_NAME, _UNLISTED, _NAME, _NO_SPAN = range(4)
 
 
@@ -53,11 +54,20 @@ def _capitalised(text: Text, names: Found, roles: np.ndarray) -> bool:
     return bool((roles[small].sum(axis=0) < _STRAYS * (roles.sum(axis=0) + _DOUBT)).all())
 
 
+def _mere_openers(text: Text, lexicon: Lexicon) -> np.ndarray:
+    """bool [tokens] It has a capital only for opening a sentence, as in `Separately, Oslo won`."""
+    openers, firsts = np.zeros(len(text.tokens), bool), text.sentence_offsets[:-1]
+    firsts = firsts[capitals_of(text, firsts) > 0]
+    upper, lower = lexicon.vectors_of(text, text.tokens[firsts])[:, -2:].T
+    openers[firsts] = (upper < _SELDOM) & (lower > _EVERYDAY)
+    return openers
+
+
 class LearnedFinder(MentionFinder):
     """Scores every span of up to `longest` tokens, and guesses the roles that it has in the table.
 
     Roles that the same names take form a type. If `capitalised`, the table has shown that a name
-    has no word in lower case, but for a particle inside it.
+    has no word in lower case, but for a particle inside it, and so is no everyday opening word.
     """
 
     type_of_role: torch.Tensor
@@ -112,6 +122,7 @@ class LearnedFinder(MentionFinder):
         asked, word = (asked or Found.of(*np.empty((2, 0), int))).in_order(), is_word(text)
         small = text.per_word(_small_letters)[text.tokens] * self.capitalised
         word, foreign = word & (small == 0), np.append(0, (small > _PARTICLE).cumsum())
+        opener = _mere_openers(text, self.tokens.lexicon) & self.capitalised
         every, parts = np.stack([text.windows[:-1], text.windows[1:]], 1), []
         for ranges in in_batches(every, _TOKENS_A_CALL):
             windows, origin = Windows(text, ranges), ranges[0, 0]
@@ -119,6 +130,7 @@ class LearnedFinder(MentionFinder):
             chance = odds.sigmoid().cpu().numpy() * self.possible(windows, word[windows.positions])
             start, extra = np.nonzero(chance > _LOWEST)
             plain = foreign[origin + start] == foreign[origin + start + extra]
+            plain &= (extra > 0) | ~opener[origin + start]
             start, extra = start[plain], extra[plain]
             own = slice(*np.searchsorted(asked.start, [origin, ranges[-1, 1]]))
             start = np.append(start, asked.start[own] - origin)
